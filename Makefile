@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := $(patsubst %/__init__.py,%,$(filter-out benchmarks/% tests/%,$(wildcard */__init__.py)))
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses=auto --dist=loadfile
+
+.PHONY: install demo test test-slow test-root lint format proto bench clean
+
+install: .venv/installed
+
+# The top-level folders install under one namespace, which the links reproduce for editing.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	mkdir -p .venv/src/howdah
+	for package in $(PACKAGES); do ln -sfn ../../../$$package .venv/src/howdah/$$package; done
+	$(PIP) --editable '.[test]'
+	touch $@
+
+.venv/linters: .venv/installed
+	$(PIP) --editable '.[lint]'
+	touch $@
+
+demo: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+
+test: install
+	$(PYTEST)
+
+test-slow test-root: test-%: install
+	$(PYTEST) -m $*
+
+lint: .venv/linters
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/linters
+	$(BIN)/ruff check --fix --quiet --exit-zero
+	$(BIN)/ruff format
+
+proto: .venv/linters
+	cd .venv/src && PATH="../bin:$$PATH" python -m grpc_tools.protoc \
+		--proto_path=. --python_out=. --mypy_out=quiet:. howdah/proto/*.proto
+
+# ROWS picks rows by name: make bench ROWS="ls sort"
+bench: install
+	$(BIN)/python -m benchmarks $(ROWS)
+
+clean:
+	rm -rf .venv .bench dist

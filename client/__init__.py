@@ -1,0 +1,1 @@
+"""Libraries that talk to a cluster."""

@@ -1,0 +1,1 @@
+"""What daemons and clients share."""

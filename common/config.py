@@ -1,0 +1,145 @@
+"""The configuration: `cluster.yaml` in `HOWDAH_HOME`, under any `-D` overrides."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeVar
+
+from howdah.common import settings
+from howdah.common.errors import ConfigError
+from howdah.common.settings.kinds import DECLARED, Raw, Setting
+
+if TYPE_CHECKING:
+    import yaml
+
+T = TypeVar("T")
+
+FILE_NAME = "cluster.yaml"
+_NESTING_MAX = 32
+
+
+class Config:
+    """Immutable. `config[SETTING]` is the typed value, and parses on each use."""
+
+    def __init__(self, values: Mapping[str, Raw] | None = None, home: Path | None = None) -> None:
+        self.home = home or default_home()
+        #: What was set, as typed, under each setting's current name.
+        self.values: Mapping[str, Raw] = values or {}
+
+    @classmethod
+    def load(cls, home: str | os.PathLike[str] | None = None) -> Config:
+        """Reads `cluster.yaml`. Without one, every setting has its default."""
+        folder = Path(home).absolute() if home else default_home()
+        path = folder / FILE_NAME
+        return cls(_read(path) if path.exists() else {}, folder)
+
+    @property
+    def has_cluster(self) -> bool:
+        return (self.home / FILE_NAME).exists()
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        return setting.parse(self.values.get(setting.key, setting.default))
+
+    def __contains__(self, setting: Setting[T]) -> bool:
+        return setting.key in self.values
+
+    def override(self, values: Mapping[str, object], *, strict: bool = False) -> Config:
+        """A copy with these values checked and on top. Unknown keys pass unless `strict`."""
+        checked = dict(_checked(key, _raw(value), strict) for key, value in values.items())
+        return Config({**self.values, **checked}, self.home)
+
+    def dump(self) -> str:
+        """The text of a `cluster.yaml` with these values."""
+        import yaml
+
+        class PlainDumper(yaml.SafeDumper):
+            yaml_implicit_resolvers = {}  # noqa: RUF012  All is text, so 3 needs no quotes.
+
+        return yaml.dump(dict(self.values), Dumper=PlainDumper, allow_unicode=True)
+
+
+def default_home() -> Path:
+    return Path(os.environ.get("HOWDAH_HOME") or "~/.howdah").expanduser().absolute()
+
+
+def parse_definitions(definitions: Iterable[str]) -> dict[str, str]:
+    """The arguments of `-D key=value`."""
+    values = {}
+    for definition in definitions:
+        key, equals, value = definition.partition("=")
+        if not equals or not key.strip():
+            raise ConfigError(f"-D takes key=value, not {definition!r}")
+        values[key.strip()] = value
+    return values
+
+
+def setting_areas() -> list[ModuleType]:
+    """Imports every module of settings, which fills `DECLARED`."""
+    names = sorted(path.stem for path in Path(settings.__path__[0]).glob("[a-z]*.py"))
+    return [import_module(f"{settings.__name__}.{name}") for name in names if name != "kinds"]
+
+
+def _raw(value: object) -> Raw:
+    match value:
+        case bool():
+            return str(value).lower()
+        case list() | tuple():
+            return [_raw(item) for item in value]
+        case dict():
+            return {str(key): _raw(item) for key, item in value.items()}
+        case _:
+            return str(value)
+
+
+def _checked(key: str, raw: Raw, strict: bool) -> tuple[str, Raw]:
+    if key not in DECLARED:
+        setting_areas()
+    if setting := DECLARED.get(key):
+        setting.parse(raw)
+        return setting.key, raw
+    if strict:
+        from difflib import get_close_matches
+
+        close = get_close_matches(key, DECLARED, n=1)
+        hint = f"did you mean {close[0]}?" if close else "docs/settings.md lists them"
+        raise ConfigError(f"{key} is not a setting; {hint}")
+    return key, raw
+
+
+def _read(path: Path) -> dict[str, Raw]:
+    import yaml
+
+    try:
+        with path.open("rb") as file:
+            # Nodes, not values: they know their line, and `no` or `0755` stay as typed.
+            root = yaml.compose(file, Loader=yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid YAML: {error}") from None
+    if root is None:
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise ConfigError(f"{path} must hold lines of the form `key: value`")
+    values: dict[str, Raw] = {}
+    for key_node, value_node in root.value:
+        try:
+            key, raw = _checked(str(key_node.value), _plain(value_node), strict=True)
+            if key in values:
+                raise ConfigError(f"{key} is set twice")
+        except ConfigError as error:
+            raise ConfigError(f"{path}, line {key_node.start_mark.line + 1}: {error}") from None
+        values[key] = raw
+    return values
+
+
+def _plain(node: yaml.Node, depth: int = 0) -> Raw:
+    if depth > _NESTING_MAX:
+        raise ConfigError(f"the value nests more than {_NESTING_MAX} deep")
+    if isinstance(node.value, str):
+        return node.value
+    if node.tag.endswith("seq"):
+        return [_plain(item, depth + 1) for item in node.value]
+    return {str(key.value): _plain(item, depth + 1) for key, item in node.value}

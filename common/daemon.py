@@ -1,0 +1,131 @@
+"""What every daemon's process has: a locked folder, a log, credentials, and a way to stop."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+import json
+import logging
+import os
+import signal
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+import psutil
+from google.protobuf.descriptor import ServiceDescriptor
+
+from howdah.common import addresses
+from howdah.common.config import Config
+from howdah.common.durable import make_folder
+from howdah.common.errors import ConfigError
+from howdah.common.rpc.channel import AsyncChannel
+from howdah.common.rpc.server import serving
+from howdah.common.security.authority import Authority
+from howdah.common.security.credentials import IDENTITY_FILE, Credentials, trusted_pem
+from howdah.common.settings.cluster import BIND_HOST, LOG_LEVEL, TLS_ENABLED
+from howdah.common.version import __version__
+
+log = logging.getLogger(__name__)
+
+_TOKEN_LIFETIME_S = 24 * 3600
+_LOG_BYTES_MAX = 16 * 1024 * 1024
+_LOGS_KEPT = 4
+
+
+class Daemon:
+    """Handed to each role's `serve` coroutine, which runs until it is cancelled."""
+
+    def __init__(self, role: str, config: Config, folder: Path) -> None:
+        self.role = role
+        self.config = config
+        self.folder = folder
+        self.node = addresses.node_name(config)
+        self.bind_host = config[BIND_HOST]
+        self.advertised_host = addresses.advertised_host(config)
+        self.authority = Authority.load(config)
+        self.credentials = Credentials(self._issue_token(), trusted_pem(config), self._issue_token)
+        #: The certificate and key that this daemon's listeners present; None without TLS.
+        self.identity_file = config.home / IDENTITY_FILE if config[TLS_ENABLED] else None
+
+    def serving(
+        self, services: Mapping[ServiceDescriptor, object], port: int
+    ) -> AbstractAsyncContextManager[int]:
+        return serving(
+            services,
+            host=self.bind_host,
+            port=port,
+            authority=self.authority,
+            identity_pem=self.identity_file.read_bytes() if self.identity_file else None,
+        )
+
+    def connect(self, peer: str, address: str) -> AsyncChannel:
+        return AsyncChannel(peer, address, self.credentials, self.config)
+
+    def ready(self, **ports: int) -> None:
+        """Tells whoever started this daemon that it serves: a worker, once it has registered."""
+        self._publish(ready=True, ports=ports)
+        log.info("ready on %s: %s", self.bind_host, ports)
+
+    def _publish(self, **facts: object) -> None:
+        process = {"pid": os.getpid(), "started": psutil.Process().create_time()}
+        partial = self.folder / "process.partial"
+        partial.write_text(json.dumps(process | facts))
+        partial.replace(self.folder / "process.json")
+
+    def _issue_token(self) -> str:
+        return self.authority.issue(self.authority.superuser, _TOKEN_LIFETIME_S, daemon=True)
+
+
+def run(
+    role: str, serve: Callable[[Daemon], Coroutine[Any, Any, None]], config: Config, folder: Path
+) -> None:
+    """Runs a daemon in this process until SIGTERM or SIGINT."""
+    os.umask(0o077)
+    daemon = Daemon(role, config, folder)
+    lock_folder(folder)
+    daemon._publish(ready=False)
+    root = logging.getLogger()
+    root.setLevel(config[LOG_LEVEL])
+    root.addHandler(log_file(folder / "daemon.log"))
+    log.info("starting the %s of Howdah %s on %s", role, __version__, daemon.node)
+
+    async def serve_until_signalled() -> None:
+        task = asyncio.create_task(serve(daemon))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    try:
+        asyncio.run(serve_until_signalled())
+    except Exception as error:
+        log.critical("stopping", exc_info=True)
+        while isinstance(error, ExceptionGroup):  # A task group wraps the cause.
+            error = error.exceptions[0]
+        raise error from None
+    log.info("stopped")
+
+
+def lock_folder(folder: Path) -> None:
+    """Creates the folder if need be, and keeps other processes out until this one ends."""
+    make_folder(folder)
+    descriptor = os.open(folder / "in_use.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        holder = os.read(descriptor, 32).decode()
+        os.close(descriptor)
+        raise ConfigError(f"{folder} is in use by process {holder}") from None
+    os.ftruncate(descriptor, 0)
+    os.write(descriptor, str(os.getpid()).encode())
+
+
+def log_file(path: Path) -> logging.Handler:
+    handler = RotatingFileHandler(
+        path, "a", _LOG_BYTES_MAX, _LOGS_KEPT, encoding="utf-8", errors="backslashreplace"
+    )
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    return handler

@@ -1,0 +1,148 @@
+"""The serving side: authenticates each call, then hands it to a plain method."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
+
+from howdah.common import errors
+from howdah.common.addresses import join_address, require_loopback
+from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY
+from howdah.common.security.authority import Authority, Principal
+
+log = logging.getLogger(__name__)
+
+#: Past this many calls in progress, users are told to back off. Daemons never are.
+USER_CALLS_MAX = 2048
+#: gRPC drops a trailer past 8 KiB, and the error with it.
+_ERROR_FIELD_BYTES_MAX = 2000
+_OPTIONS = (
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MESSAGE_BYTES_MAX),
+)
+
+
+class Caller(NamedTuple):
+    principal: Principal
+    call_id: bytes = b""  # The same on every retry of one call, and on no other call.
+    peer: str = ""  # The network address, for the audit log.
+
+
+@asynccontextmanager
+async def serving(
+    services: Mapping[ServiceDescriptor, object],
+    *,
+    host: str,
+    port: int,
+    authority: Authority,
+    identity_pem: bytes | None,
+) -> AsyncIterator[int]:
+    """Serves until the block ends, and yields the port.
+
+    The method `getFileInfo` goes to `handlers.get_file_info(request, caller)`, which may be a
+    coroutine. What it raises is raised at the caller.
+    """
+    gate = _Gate(authority)
+    server = grpc.aio.server(
+        handlers=[gate.guard(service, handlers) for service, handlers in services.items()],
+        options=_OPTIONS,
+    )
+    address = join_address(host, port)
+    try:
+        if identity_pem:
+            identity = grpc.ssl_server_credentials([(identity_pem, identity_pem)])
+            port = server.add_secure_port(address, identity)
+        else:
+            require_loopback(host)
+            port = server.add_insecure_port(address)
+    except RuntimeError:
+        raise errors.ConfigError(
+            f"cannot listen on {address}: the port is taken, or the address is not this machine's"
+        ) from None
+    await server.start()
+    try:
+        yield port
+    finally:
+        await server.stop(grace=0.1)
+
+
+def handler_name(method: MethodDescriptor) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", method.name).lower()
+
+
+class _Gate:
+    def __init__(self, authority: Authority) -> None:
+        self._authority = authority
+        self._calls_in_progress = 0
+
+    def guard(self, service: ServiceDescriptor, handlers: object) -> grpc.GenericRpcHandler:
+        methods = {
+            method.name: self._guard_method(method, getattr(handlers, handler_name(method)))
+            for method in service.methods
+        }
+        return grpc.method_handlers_generic_handler(service.full_name, methods)
+
+    def _guard_method(
+        self, method: MethodDescriptor, handle: Callable[[Message, Caller], Any]
+    ) -> grpc.RpcMethodHandler[bytes, Any]:
+        request_type = GetMessageClass(method.input_type)
+
+        async def serve(payload: bytes, context: Any) -> bytes:
+            self._calls_in_progress += 1
+            try:
+                caller = self._admit(context)
+                response = handle(_parse(request_type, payload), caller)
+                if inspect.isawaitable(response):
+                    response = await response
+                reply: bytes = response.SerializeToString()
+                return reply
+            except errors.FatalError:
+                log.critical("stopping: %s failed", method.name, exc_info=True)
+                os._exit(os.EX_SOFTWARE)
+            except errors.EXPECTED as error:
+                return _refuse(context, error)
+            except Exception as bug:
+                log.exception("%s failed", method.name)
+                message = f"{method.name} hit a bug ({bug!r}); the daemon's log has the traceback"
+                return _refuse(context, errors.InternalError(message))
+            finally:
+                self._calls_in_progress -= 1
+
+        return grpc.unary_unary_rpc_method_handler(serve)
+
+    def _admit(self, context: Any) -> Caller:
+        metadata = dict(context.invocation_metadata())
+        principal = self._authority.authenticate(metadata.get(TOKEN_KEY, ""))
+        if self._calls_in_progress > USER_CALLS_MAX and not principal.is_daemon:
+            raise errors.Unavailable(f"the daemon is busy with over {USER_CALLS_MAX} calls")
+        return Caller(principal, metadata.get(CALL_ID_KEY, b""), context.peer())
+
+
+def _parse(request_type: type[Message], payload: bytes) -> Message:
+    try:
+        return request_type.FromString(payload)
+    except DecodeError:
+        raise errors.InvalidRequest(f"not a {request_type.DESCRIPTOR.name}") from None
+
+
+def _refuse(context: Any, error: Exception) -> bytes:
+    wire = errors.to_wire(error)
+    for field, value in wire.ListFields():
+        if isinstance(value, str) and len(encoded := value.encode()) > _ERROR_FIELD_BYTES_MAX:
+            setattr(
+                wire, field.name, encoded[:_ERROR_FIELD_BYTES_MAX].decode(errors="ignore") + "…"
+            )
+    unknown = isinstance(error, errors.Unauthenticated)
+    context.set_code(grpc.StatusCode.UNAUTHENTICATED if unknown else grpc.StatusCode.ABORTED)
+    context.set_trailing_metadata(((ERROR_KEY, wire.SerializeToString()),))
+    return b""

@@ -1,0 +1,1 @@
+"""The DataNode: stores block replicas and streams them."""

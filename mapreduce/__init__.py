@@ -1,0 +1,1 @@
+"""MapReduce: the job API and the engine behind it."""

@@ -1,0 +1,1 @@
+"""The NameNode: the namespace, and where each block lives."""

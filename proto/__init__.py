@@ -1,0 +1,1 @@
+"""Wire and storage messages. `make proto` generates the modules."""

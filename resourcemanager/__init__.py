@@ -1,0 +1,1 @@
+"""The ResourceManager: shares the cluster among applications."""

@@ -1,0 +1,1 @@
+"""Job drivers and a pytest cluster fixture."""
