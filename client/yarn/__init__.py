@@ -1,0 +1,1 @@
+"""Libraries for running applications on the cluster."""
