@@ -1,0 +1,304 @@
+"""Blocking sockets for bulk data, plain or TLS, and a listener with a thread for each.
+
+gRPC carries control traffic. Bytes in bulk go through here, where they are not copied needlessly.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from howdah.common.addresses import join_address, require_loopback, split_address
+from howdah.common.errors import EXPECTED, ConfigError, HowdahError, Unavailable, describe
+from howdah.common.security.credentials import TLS_NAME
+
+if TYPE_CHECKING:
+    import ssl
+    from pathlib import Path
+
+M = TypeVar("M", bound=Message)
+Buffer = bytes | bytearray | memoryview
+
+MESSAGE_BYTES_MAX = 4 * 1024 * 1024
+#: Reads smaller than this are buffered, and writes smaller than this are joined.
+_SMALL_BYTES = 16 * 1024
+_TLS_FILE_READ_BYTES = 256 * 1024
+_VARINT_BYTES_MAX = 5
+
+
+class ProtocolError(HowdahError, ConnectionError):
+    """The peer sent what the protocol does not allow, so the connection is of no further use."""
+
+
+class Connection:
+    """For one thread at a time, as TLS demands. A peer that is gone raises an `OSError`."""
+
+    def __init__(self, stream: socket.socket, peer: str) -> None:
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.peer = peer
+        self._socket = stream
+        self._is_plain = type(stream) is socket.socket
+        self._unread = memoryview(b"")
+
+    def set_timeout(self, timeout_s: float) -> None:
+        """How long any one wait for the peer may last."""
+        self._socket.settimeout(timeout_s)
+
+    def send(self, *parts: Buffer) -> None:
+        small: list[Buffer] = []
+        for part in parts:
+            if len(part) < _SMALL_BYTES:
+                small.append(part)
+                continue
+            if small:
+                self._socket.sendall(b"".join(small))
+                small.clear()
+            self._socket.sendall(part)
+        if small:
+            self._socket.sendall(b"".join(small))
+
+    def send_message(self, message: Message) -> None:
+        self.send(delimited(message))
+
+    def send_file(self, descriptor: int, offset: int, length: int) -> None:
+        """With `sendfile` on a plain link. Raises EOFError if the file ends first."""
+        end = offset + length
+        while offset < end:
+            if self._is_plain:
+                try:
+                    sent = os.sendfile(self._socket.fileno(), descriptor, offset, end - offset)
+                except BlockingIOError:
+                    self._wait(writable=True)
+                    continue
+            else:
+                data = os.pread(descriptor, min(end - offset, _TLS_FILE_READ_BYTES), offset)
+                self._socket.sendall(data)
+                sent = len(data)
+            if not sent:
+                raise EOFError(f"the file ends at {offset}, before {end}")
+            offset += sent
+
+    def receive_into(self, buffer: memoryview) -> None:
+        """Fills the whole buffer."""
+        filled = 0
+        while filled < len(buffer):
+            if self._unread:
+                count = min(len(self._unread), len(buffer) - filled)
+                buffer[filled : filled + count] = self._unread[:count]
+                self._unread = self._unread[count:]
+            elif len(buffer) - filled < _SMALL_BYTES:
+                count = 0 if self.has_more() else self._closed_early()
+            else:
+                count = self._socket.recv_into(buffer[filled:]) or self._closed_early()
+            filled += count
+
+    def receive(self, length: int) -> bytes:
+        if length <= len(self._unread):
+            data, self._unread = self._unread[:length], self._unread[length:]
+            return bytes(data)
+        buffer = bytearray(length)
+        self.receive_into(memoryview(buffer))
+        return bytes(buffer)
+
+    def receive_message(self, message_type: type[M], bytes_max: int = MESSAGE_BYTES_MAX) -> M:
+        """A protobuf message behind its length as a varint."""
+        length = self._receive_varint()
+        if length > bytes_max:
+            raise ProtocolError(f"a message of {length:,} bytes is past the limit of {bytes_max:,}")
+        return parse(message_type, self.receive(length))
+
+    def has_more(self) -> bool:
+        """Waits for a byte. False if the peer hangs up instead."""
+        if not self._unread:
+            self._unread = memoryview(self._socket.recv(_SMALL_BYTES))
+        return bool(self._unread)
+
+    def is_readable(self, timeout_s: float = 0) -> bool:
+        """Whether the peer has sent anything, or hung up, by that time."""
+        if self._unread or (not self._is_plain and self._socket.pending()):  # type: ignore[attr-defined]
+            return True
+        return _poll(self._socket, False, timeout_s)
+
+    def interrupt(self) -> None:
+        """From any thread: whoever waits on this connection gets an error."""
+        with suppress(OSError):
+            # Not the TLS socket's own method, after which it would carry on in the clear.
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _receive_varint(self) -> int:
+        value = 0
+        for position in range(_VARINT_BYTES_MAX):
+            (byte,) = self.receive(1)
+            value |= (byte & 0x7F) << (7 * position)
+            if byte < 0x80:
+                return value
+        raise ProtocolError("a message's length is malformed")
+
+    def _wait(self, *, writable: bool) -> None:
+        if not _poll(self._socket, writable, self._socket.gettimeout()):
+            raise TimeoutError("timed out")
+
+    def _closed_early(self) -> int:
+        raise ConnectionResetError("the peer closed the connection")
+
+
+def delimited(message: Message) -> bytes:
+    body = message.SerializeToString()
+    prefix, length = bytearray(), len(body)
+    while length >= 0x80:
+        prefix.append(length & 0x7F | 0x80)
+        length >>= 7
+    prefix.append(length)
+    return bytes(prefix) + body
+
+
+def parse(message_type: type[M], data: bytes) -> M:
+    try:
+        return message_type.FromString(data)
+    except DecodeError:
+        raise ProtocolError(f"the bytes are not a {message_type.DESCRIPTOR.name}") from None
+
+
+def connect(peer: str, address: str, trusted_pem: bytes | None, timeout_s: float) -> Connection:
+    """`peer` is what errors call the other side: "DataNode". Raises `Unavailable`."""
+    host, port = split_address(address)
+    if not trusted_pem:
+        require_loopback(host)
+    try:
+        # As bytes, the host spares a command the import of the IDNA codec.
+        stream = socket.create_connection((host.encode(), port), timeout_s)  # type: ignore[arg-type]
+        if trusted_pem:
+            stream = _client_context(trusted_pem).wrap_socket(stream, server_hostname=TLS_NAME)
+        return Connection(stream, address)
+    except OSError as error:
+        raise Unavailable(f"cannot reach the {peer} at {address} ({describe(error)})") from None
+
+
+class Listener:
+    """Calls `handle` with each connection, on a thread of its own, and then closes it.
+
+    Past `connections_max`, newcomers wait in the kernel's queue. With an `identity_file` (a
+    certificate and its key) every connection is TLS. Authenticating the caller is up to `handle`.
+    """
+
+    def __init__(
+        self,
+        handle: Callable[[Connection], None],
+        *,
+        host: str,
+        port: int,
+        identity_file: Path | None,
+        connections_max: int,
+        timeout_s: float,
+    ) -> None:
+        import logging
+
+        if not identity_file:
+            require_loopback(host)
+        self._log = logging.getLogger(__name__)
+        self._handle = handle
+        self._context = _server_context(identity_file) if identity_file else None
+        self._timeout_s = timeout_s
+        self._slots = threading.Semaphore(connections_max)
+        self._open: set[Connection] = set()
+        self._is_closed = False
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            self._socket = socket.create_server((host, port), family=family, backlog=1024)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot listen on {join_address(host, port)}: {describe(error)}"
+            ) from None
+        self.port: int = self._socket.getsockname()[1]
+        threading.Thread(target=self._accept_forever, name="listener", daemon=True).start()
+
+    def close(self) -> None:
+        """Stops accepting, and interrupts the connections in progress."""
+        self._is_closed = True
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.close()
+        for connection in list(self._open):
+            connection.interrupt()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _accept_forever(self) -> None:
+        while self._slots.acquire() and not self._is_closed:
+            try:
+                stream, address = self._socket.accept()
+            except OSError as error:
+                self._slots.release()
+                if not self._is_closed:  # Out of descriptors, most likely: let some close.
+                    self._log.warning("cannot accept a connection: %s", describe(error))
+                    time.sleep(0.1)
+                continue
+            peer = join_address(*address[:2])
+            threading.Thread(target=self._serve, args=(stream, peer), daemon=True).start()
+
+    def _serve(self, stream: socket.socket, peer: str) -> None:
+        try:
+            stream.settimeout(self._timeout_s)
+            if self._context:
+                stream = self._context.wrap_socket(stream, server_side=True)
+            connection = Connection(stream, peer)
+            self._open.add(connection)
+            try:
+                self._handle(connection)
+            finally:
+                self._open.discard(connection)
+        except EXPECTED as error:
+            self._log.debug("the connection from %s ended: %s", peer, describe(error))
+        except Exception:
+            self._log.exception("the connection from %s hit a bug", peer)
+        finally:
+            stream.close()
+            self._slots.release()
+
+
+def _poll(stream: socket.socket, writable: bool, timeout_s: float | None) -> bool:
+    poller = select.poll()
+    poller.register(stream, select.POLLOUT if writable else select.POLLIN)
+    return bool(poller.poll(None if timeout_s is None else timeout_s * 1000))
+
+
+@cache
+def _client_context(trusted_pem: bytes) -> ssl.SSLContext:
+    import ssl
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.load_verify_locations(cadata=trusted_pem.decode())
+    return context
+
+
+def _server_context(identity_file: Path) -> ssl.SSLContext:
+    import ssl
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.num_tickets = 0  # A ticket would make a connection look readable with nothing to read.
+    context.load_cert_chain(identity_file)
+    return context
