@@ -1,0 +1,1 @@
+"""The file system client: HDFS, and the local disk behind the same interface."""

@@ -1,0 +1,76 @@
+"""From a URI or a path to the file system that holds it. As in Hadoop, `%` escapes nothing."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from howdah.common.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    from howdah.client.hdfs.base import BaseFileSystem
+    from howdah.common.config import Config
+
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
+
+
+class Uri(NamedTuple):
+    scheme: str  # Empty for a plain path.
+    address: str
+    path: str
+
+
+def split_uri(text: str) -> Uri:
+    match = _URI.match(text)
+    return Uri(match[1].lower(), match[2] or "", match[3] or "/") if match else Uri("", "", text)
+
+
+def normalize(path: str) -> str:
+    """Of an absolute path. `normpath` alone keeps two leading slashes."""
+    return "/" + posixpath.normpath(path).lstrip("/")
+
+
+class FileSystems:
+    """Opens each file system once, when it is first named, and closes them together.
+
+    A path without a scheme is on the cluster, or on the local disk if `local` is set.
+    """
+
+    def __init__(self, config: Config, *, local: bool = False) -> None:
+        self.config = config
+        self._default_scheme = "file" if local else "hdfs"
+        self._opened: dict[str, BaseFileSystem] = {}
+
+    def resolve(self, uri: str) -> tuple[BaseFileSystem, str]:
+        """The file system, and the absolute path in it."""
+        filesystem = self.holding(uri)
+        return filesystem, filesystem.absolute(uri)
+
+    def holding(self, uri: str) -> BaseFileSystem:
+        """The file system alone, as for a glob pattern."""
+        scheme = split_uri(uri).scheme or self._default_scheme
+        if scheme not in self._opened:
+            self._opened.setdefault(scheme, self._open(scheme))
+        return self._opened[scheme]
+
+    def _open(self, scheme: str) -> BaseFileSystem:
+        if scheme == "file":
+            from howdah.client.hdfs.local import LocalFileSystem
+
+            return LocalFileSystem()
+        if scheme == "hdfs":
+            from howdah.client.hdfs.filesystem import FileSystem
+
+            return FileSystem(config=self.config)
+        raise InvalidRequest(f'No FileSystem for scheme "{scheme}": Howdah has hdfs: and file:')
+
+    def close(self) -> None:
+        while self._opened:
+            self._opened.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
