@@ -1,0 +1,27 @@
+"""Hooks for a job whose results go somewhere other than files, such as a database."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+
+class Committer:
+    """Set an instance as a job's `committer`. The hooks run in the ApplicationMaster.
+
+    A task may run more than once, even twice at the same time. So each attempt stages what it
+    writes under its own attempt id, and `commit` makes the winners' share visible.
+
+    An ApplicationMaster that restarts calls a hook again, so each must be safe to repeat.
+    """
+
+    def setup(self, job_id: str) -> None:
+        """Called before any task runs."""
+
+    def commit(self, job_id: str, attempt_ids: Sequence[str]) -> None:
+        """Called with one attempt for each task of the last phase, before the output appears.
+
+        If it raises, the job fails.
+        """
+
+    def abort(self, job_id: str) -> None:
+        """Called when the job has failed or been killed."""
