@@ -132,6 +132,12 @@ class Partition(io.RawIOBase):
         while size := self.readinto(buffer):
             yield buffer[:size]
 
+    def skip_rest(self) -> None:
+        """Moves the source past this partition, even if a reader has closed it."""
+        if self._checked < self.length:
+            for _ in self.chunks():
+                pass
+
     def _take_chunk(self, chunk: memoryview) -> memoryview:
         self._fill(chunk)
         if crc32c(chunk) != self._checksums[self._checked // CHUNK_BYTES]:
