@@ -1,0 +1,111 @@
+"""The interfaces of input and output formats.
+
+A format implements the method that deals in Python records or, for speed, the one that deals in
+chunks. Either serves both fronts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from howdah.common.config import Config
+
+CHUNK_BYTES = 512 * 1024  # With what is made of it, this fits a core's cache.
+_CHUNK_RECORDS = 4096
+
+
+class Piece(NamedTuple):
+    """A byte range of a file. A format reads each record from exactly one piece of a file."""
+
+    uri: str
+    start: int
+    length: int
+    file_size: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.length
+
+
+class Chunk:
+    """Consecutive input records. A subclass may make its two views straight from the bytes."""
+
+    def __init__(self, offsets: Sequence[int], keys: list[Any], values: list[Any]) -> None:
+        #: Where each record starts in its file, for error messages and progress.
+        self.offsets = offsets
+        self._keys = keys
+        self._values = values
+
+    def records(self) -> tuple[list[Any], list[Any]]:
+        """The keys and the values, for `map`."""
+        return self._keys, self._values
+
+    def columns(self) -> tuple[pa.Array, pa.Array]:
+        """The keys and the values, for `map_batch`."""
+        from howdah.mapreduce.shuffle.columns import to_column
+
+        keys, values = self.records()
+        return to_column(keys), to_column(values)
+
+
+class InputFormat:
+    def is_splittable(self, uri: str) -> bool:
+        """Whether a piece may be less than the whole file."""
+        return False
+
+    def read(self, file: BinaryIO, piece: Piece, config: Config) -> Iterable[tuple[Any, Any]]:
+        """The piece's (key, value) records. `file` is at `piece.start`, and can seek."""
+        raise NotImplementedError(f"{type(self).__name__} must define read or read_chunks")
+
+    def read_chunks(self, file: BinaryIO, piece: Piece, config: Config) -> Iterator[Chunk]:
+        offset = piece.start
+        offsets, keys, values = [], [], []
+        for key, value in self.read(file, piece, config):
+            offsets.append(offset)
+            keys.append(key)
+            values.append(value)
+            offset = file.tell()
+            if len(keys) == _CHUNK_RECORDS or offset - offsets[0] >= CHUNK_BYTES:
+                yield Chunk(offsets, keys, values)
+                offsets, keys, values = [], [], []
+        if keys:
+            yield Chunk(offsets, keys, values)
+
+
+class Writer:
+    """Writes one part file, which the engine opens and closes."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+
+    def write(self, key: Any, value: Any) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define write or write_columns")
+
+    def write_columns(self, keys: pa.Array, values: pa.Array) -> None:
+        from howdah.mapreduce.shuffle.columns import to_objects
+
+        for key, value in zip(to_objects(keys), to_objects(values), strict=True):
+            self.write(key, value)
+
+    def finish(self) -> None:
+        """Writes what follows the last record."""
+
+
+class OutputFormat:
+    def file_name(self, part: str) -> str | None:
+        """`part` is a name such as `part-r-00000`. None writes no file."""
+        return part
+
+    def writer(self, file: BinaryIO, config: Config) -> Writer:
+        raise NotImplementedError(f"{type(self).__name__} must define writer")
+
+
+class NullOutput(OutputFormat):
+    """Discards the records, for a job that is run for its counters or its side effects."""
+
+    def file_name(self, part: str) -> None:
+        return None

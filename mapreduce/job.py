@@ -1,0 +1,155 @@
+"""The class that a job extends. docs/mapreduce.md is its manual."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from operator import index
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from howdah.common.errors import InvalidRequest
+from howdah.common.settings.job import REDUCERS_MAX
+from howdah.mapreduce.fields import Field, Fields, parse_fields
+from howdah.mapreduce.formats.base import InputFormat, OutputFormat
+from howdah.mapreduce.formats.text import TextInput, TextOutput
+
+if TYPE_CHECKING:
+    from howdah.mapreduce.committer import Committer
+    from howdah.mapreduce.task.attempt import Attempt
+
+#: What a job's methods yield: (key, value) pairs. A method that yields nothing returns None.
+Pairs: TypeAlias = Iterable[tuple[Any, Any]] | None
+
+AGGREGATES = ("sum", "count", "min", "max", "mean")
+
+# Other libraries' names for a step, which would otherwise be ignored without a word.
+_MISNAMED = {
+    "mapper": ["map", "map_batch"],
+    "reducer": ["reduce"],
+    "combiner": ["combine"],
+    "setup": ["map_setup", "reduce_setup"],
+    "cleanup": ["map_cleanup", "reduce_cleanup"],
+}
+
+
+class Job:
+    """Override what you need: by default, records pass through, sorted by key.
+
+    Every task attempt has an instance of its own.
+    """
+
+    input_format: InputFormat = TextInput()
+    output_format: OutputFormat = TextOutput()
+    committer: Committer | None = None
+    reducers: int | Literal["auto"] = 1
+
+    #: In place of `reduce`: one of `AGGREGATES`, or a tuple of them for a tuple of results.
+    aggregate: str | tuple[str, ...] | None = None
+    #: The order of keys, where it is not their natural one.
+    sort_by: Fields | None = None
+    #: Keys that agree in these fields go to one call of `reduce`.
+    group_by: Fields | None = None
+    #: The order of a key's values: True for their natural one, or fields of them.
+    sort_values: Fields | bool = False
+    #: False lets groups reach `reduce` in any order, which saves the sort.
+    sort: bool = True
+    #: Gives each reducer a range of keys, so that the parts in order are sorted as a whole.
+    total_order: bool = False
+
+    #: The `-D` definitions, over the cluster's settings.
+    params: Mapping[str, Any]
+    #: The URI of the file that is being mapped.
+    input_file: str | None = None
+    attempt: Attempt
+
+    def map(self, key: Any, value: Any, /) -> Pairs:
+        yield key, value
+
+    def map_batch(self, keys: Any, values: Any, /) -> Pairs:
+        """In place of `map`: takes Arrow arrays, and yields pairs of them."""
+        yield keys, values
+
+    def combine(self, key: Any, values: Iterable[Any], /) -> Pairs:
+        """Shrinks part of a key's values before the shuffle. It may run any number of times."""
+        return ((key, value) for value in values)
+
+    def reduce(self, key: Any, values: Iterable[Any], /) -> Pairs:
+        """`values` can be read once, and may be larger than memory."""
+        return ((key, value) for value in values)
+
+    #: `def partition(self, key, reducers)` picks a key's reducer, in place of the hash.
+    partition: Callable[..., int] | None = None
+
+    def map_setup(self) -> Pairs:
+        return None
+
+    def map_cleanup(self) -> Pairs:
+        return None
+
+    def reduce_setup(self) -> Pairs:
+        return None
+
+    def reduce_cleanup(self) -> Pairs:
+        return None
+
+    def count(self, name: str, amount: int = 1, *, group: str | None = None) -> None:
+        """Adds to a counter. The group is the job's class name unless given."""
+        progress = self.attempt.progress
+        progress.counters.add((group or type(self).__name__, name), index(amount))
+        progress.ticks += 1
+
+    def status(self, text: str) -> None:
+        """Says what the task is doing, and that it is alive."""
+        self.attempt.progress.set_status(str(text))
+
+
+def overrides(job: type[Job], method: str) -> bool:
+    return getattr(job, method) is not getattr(Job, method)
+
+
+def declared_fields(job: type[Job], attribute: str) -> list[Field]:
+    try:
+        return parse_fields(getattr(job, attribute))
+    except TypeError as error:
+        raise InvalidRequest(f"{job.__name__}.{attribute}: {error}") from None
+
+
+def aggregates_of(job: type[Job]) -> tuple[str, ...]:
+    names = job.aggregate
+    return tuple(names) if isinstance(names, tuple | list) else (names,) if names else ()
+
+
+def check_job(job: type[Job]) -> None:
+    """Raises InvalidRequest for declarations that cannot work, before any task starts."""
+    for attribute in ("sort_by", "group_by", "sort_values"):
+        declared_fields(job, attribute)
+    if problem := _wrong_value(job) or _wrong_mix(job):
+        raise InvalidRequest(f"{job.__name__}: {problem}")
+
+
+def _wrong_value(job: type[Job]) -> str | None:
+    if not isinstance(job.input_format, InputFormat):
+        return "input_format must be an instance of a format, such as TextInput()"
+    if not isinstance(job.output_format, OutputFormat):
+        return "output_format must be an instance of a format, such as TextOutput()"
+    if job.reducers != "auto" and job.reducers not in range(REDUCERS_MAX + 1):
+        return f'reducers must be "auto" or from 0 to {REDUCERS_MAX}, not {job.reducers!r}'
+    if any(name not in AGGREGATES for name in aggregates_of(job)):
+        return f"aggregate takes the names {', '.join(AGGREGATES)}, not {job.aggregate!r}"
+    for wrong, right in _MISNAMED.items():
+        if callable(getattr(job, wrong, None)) and not any(overrides(job, name) for name in right):
+            return f"{wrong} would never be called; name it {' or '.join(right)}"
+    return None
+
+
+def _wrong_mix(job: type[Job]) -> str | None:
+    if overrides(job, "map") and overrides(job, "map_batch"):
+        return "define map or map_batch, not both"
+    if job.aggregate and (overrides(job, "reduce") or overrides(job, "combine")):
+        return "aggregate takes the place of reduce and combine; define one or the other"
+    if job.aggregate and job.sort_values is not False:
+        return "aggregate does not depend on the order of values; remove sort_values"
+    if job.total_order and job.partition:
+        return "total_order chooses the partitions; remove it or partition"
+    if not job.sort and (job.total_order or job.sort_by is not None):
+        return "sort = False contradicts total_order and sort_by"
+    return None

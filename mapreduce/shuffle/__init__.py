@@ -1,0 +1,1 @@
+"""The one shuffle under every front: partition, combine, spill, fetch, sort and merge."""

@@ -1,0 +1,165 @@
+"""Finds a job's input files, and divides them into splits that keep every core equally busy."""
+
+from __future__ import annotations
+
+import errno
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from math import ceil
+from operator import attrgetter, itemgetter
+from typing import TYPE_CHECKING, NamedTuple
+
+from howdah.client.hdfs.base import BaseFileSystem, checked
+from howdah.client.hdfs.status import BlockLocation, FileStatus
+from howdah.common.errors import InvalidRequest, LimitExceeded, os_error
+from howdah.common.settings.job import (
+    INPUT_RECURSIVE,
+    REDUCERS,
+    REDUCERS_MAX,
+    SPLIT_BYTES_MAX,
+    SPLIT_BYTES_MIN,
+)
+from howdah.mapreduce.formats.base import Piece
+from howdah.mapreduce.job import Job, overrides
+
+if TYPE_CHECKING:
+    from howdah.client.hdfs.uris import FileSystems
+    from howdah.common.config import Config
+
+SPLITS_MAX = 1_000_000
+_OPEN_COST_BYTES = 16 * 1024  # Opening a file takes as long as mapping this much.
+_REDUCER_BYTES = 192 * 1024**2  # What a reducer in a usual container sorts without spilling.
+_PLACES_MAX = 3
+
+
+class Split(NamedTuple):
+    """One map task's input: a part of a large file, or many small ones."""
+
+    pieces: tuple[Piece, ...]
+    nodes: tuple[str, ...] = ()  # Those that hold the most of it.
+    racks: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(piece.length for piece in self.pieces)
+
+
+class InputFile(NamedTuple):
+    uri: str
+    size: int
+    blocks: list[BlockLocation]
+
+
+def list_inputs(
+    patterns: Iterable[str], config: Config, file_systems: FileSystems
+) -> list[tuple[BaseFileSystem, FileStatus]]:
+    """The files that these paths, folders and globs stand for. Each must match something."""
+    found = []
+    for pattern in patterns:
+        fs, path = file_systems.resolve(pattern)
+        literal = fs.stat_or_none(path)
+        matches = [literal] if literal else fs.glob(path)
+        if not matches:
+            raise os_error(errno.ENOENT, fs.qualify(path), "Input path does not exist")
+        for match in matches if literal else filter(_is_visible, matches):
+            found += [(fs, status) for status in _files(fs, match, config[INPUT_RECURSIVE])]
+    return found
+
+
+def plan_splits(
+    job: type[Job], patterns: Iterable[str], config: Config, file_systems: FileSystems, slots: int
+) -> list[Split]:
+    """`slots` is how many tasks can run at once. Input without a byte gives one empty split."""
+    files = _locate(list_inputs(patterns, config, file_systems))
+    work_bytes = sum(file.size + _OPEN_COST_BYTES for file in files)
+    bytes_max = config[SPLIT_BYTES_MAX]
+    if sum(file.size for file in files) > SPLITS_MAX * bytes_max:
+        raise LimitExceeded(f"a job has at most {SPLITS_MAX} splits; raise {SPLIT_BYTES_MAX.key}")
+    # Whole waves of equal splits, so that no core idles while the last ones run.
+    count = slots * ceil(work_bytes / (slots * bytes_max))
+    target_bytes = min(max(ceil(work_bytes / max(count, 1)), config[SPLIT_BYTES_MIN]), bytes_max)
+    blocks = {file.uri: file.blocks for file in files}
+    splits = [_placed(pieces, blocks) for pieces in _cut(job, files, target_bytes)]
+    return splits or [Split(())]
+
+
+def count_reducers(job: type[Job], config: Config, splits: Sequence[Split], slots: int) -> int:
+    """The user's choice, or else the job's, with `auto` worked out."""
+    chosen = config[REDUCERS] if REDUCERS in config else job.reducers
+    if isinstance(chosen, int):
+        return chosen
+    shrinks = job.aggregate or overrides(job, "combine")
+    shuffled_bytes = sum(split.size for split in splits) / (8 if shrinks else 1)
+    waves = max(ceil(shuffled_bytes / (slots * _REDUCER_BYTES)), 1)
+    return min(slots * waves if waves > 1 else min(slots, len(splits)), REDUCERS_MAX)
+
+
+def _is_visible(status: FileStatus) -> bool:
+    return not status.name.startswith(("_", "."))
+
+
+def _files(fs: BaseFileSystem, status: FileStatus, recursive: bool) -> Iterator[FileStatus]:
+    if not status.is_dir:
+        yield status
+        return
+    for entry in filter(_is_visible, fs.listdir(status.path)):
+        if entry.is_dir and not recursive:
+            raise InvalidRequest(
+                f"Not a file: {fs.qualify(entry.path)}; "
+                f"to read folders inside the input, add -D {INPUT_RECURSIVE.key}=true"
+            )
+        yield from _files(fs, entry, recursive)
+
+
+def _locate(found: list[tuple[BaseFileSystem, FileStatus]]) -> list[InputFile]:
+    files = []
+    for fs, run in groupby(found, itemgetter(0)):
+        statuses = [status for _, status in run if status.size]
+        located = checked(fs.block_locations_many(status.path for status in statuses))
+        files += [
+            InputFile(fs.qualify(status.path), status.size, blocks)
+            for status, blocks in zip(statuses, located, strict=True)
+        ]
+    return files
+
+
+def _cut(job: type[Job], files: list[InputFile], target_bytes: int) -> Iterator[list[Piece]]:
+    """Lays the files end to end, and cuts wherever a split is full and the format allows."""
+    pieces: list[Piece] = []
+    room = target_bytes
+    for file in files:
+        is_splittable = job.input_format.is_splittable(file.uri)
+        room -= _OPEN_COST_BYTES
+        start = 0
+        while start < file.size:
+            if room <= 0:
+                if pieces:
+                    yield pieces
+                pieces, room = [], target_bytes
+            left = file.size - start
+            length = min(left, room) if is_splittable else left
+            pieces.append(Piece(file.uri, start, length, file.size))
+            start += length
+            room -= length
+    if pieces:
+        yield pieces
+
+
+def _placed(pieces: list[Piece], blocks: dict[str, list[BlockLocation]]) -> Split:
+    nodes: Counter[str] = Counter()
+    racks: Counter[str] = Counter()
+    for piece in pieces:
+        in_file = blocks[piece.uri]
+        first = max(bisect_right(in_file, piece.start, key=attrgetter("offset")) - 1, 0)
+        last = bisect_left(in_file, piece.end, key=attrgetter("offset"))
+        for block in in_file[first:last]:
+            overlap = min(piece.end, block.offset + block.size) - max(piece.start, block.offset)
+            nodes.update(dict.fromkeys(block.nodes, overlap))
+            racks.update(dict.fromkeys(block.racks, overlap))
+    return Split(tuple(pieces), _commonest(nodes), _commonest(racks))
+
+
+def _commonest(sizes: Counter[str]) -> tuple[str, ...]:
+    return tuple(name for name, _ in sizes.most_common(_PLACES_MAX))

@@ -1,0 +1,1 @@
+"""Runs one attempt at a map or reduce task, wherever its host puts it."""
