@@ -162,6 +162,7 @@ def _status(path: str, found: os.stat_result) -> FileStatus:
         accessed_ms=found.st_atime_ns // _NS_PER_MS,
         replication=int(not stat.S_ISDIR(found.st_mode)),
         block_size=BLOCK_SIZE,
+        file_id=found.st_dev << 64 | found.st_ino,
     )
 
 

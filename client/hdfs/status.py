@@ -16,6 +16,7 @@ class FileStatus(NamedTuple):
     accessed_ms: int
     replication: int  # 0 for a folder.
     block_size: int
+    file_id: int  # Stays with the file when it is renamed.
 
     @property
     def name(self) -> str:
