@@ -61,6 +61,29 @@ class Config:
 
         return yaml.dump(dict(self.values), Dumper=PlainDumper, allow_unicode=True)
 
+    def save(self) -> None:
+        """Brings `cluster.yaml` up to date, keeping its order and its comments."""
+        import yaml
+
+        from howdah.common.durable import replace_file
+
+        path = self.home / FILE_NAME
+        stored = Config.load(self.home).values
+        changed = {key: raw for key, raw in self.values.items() if stored.get(key) != raw}
+        if not changed:
+            return
+        text = path.read_text("utf-8-sig") if path.exists() else ""
+        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        for key_node, value_node in reversed(root.value if root else []):
+            if (key := DECLARED[key_node.value].key) in changed:
+                entry = Config({key: changed.pop(key)}).dump()
+                end = value_node.end_mark
+                entry = entry.rstrip() if end.column else entry
+                text = text[: key_node.start_mark.index] + entry + text[end.index :]
+        if changed:
+            text = f"{text.rstrip()}\n{Config(changed).dump()}".lstrip()
+        replace_file(path, text.encode())
+
 
 def default_home() -> Path:
     return Path(os.environ.get("HOWDAH_HOME") or "~/.howdah").expanduser().absolute()

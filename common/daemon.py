@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import fcntl
-import json
 import logging
 import os
 import signal
@@ -14,13 +12,11 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any
 
-import psutil
 from google.protobuf.descriptor import ServiceDescriptor
 
 from howdah.common import addresses
 from howdah.common.config import Config
-from howdah.common.durable import make_folder
-from howdah.common.errors import ConfigError
+from howdah.common.presence import announce, lock_folder
 from howdah.common.rpc.channel import AsyncChannel
 from howdah.common.rpc.server import serving
 from howdah.common.security.authority import Authority
@@ -66,14 +62,8 @@ class Daemon:
 
     def ready(self, **ports: int) -> None:
         """Tells whoever started this daemon that it serves: a worker, once it has registered."""
-        self._publish(ready=True, ports=ports)
+        announce(self.folder, ports)
         log.info("ready on %s: %s", self.bind_host, ports)
-
-    def _publish(self, **facts: object) -> None:
-        process = {"pid": os.getpid(), "started": psutil.Process().create_time()}
-        partial = self.folder / "process.partial"
-        partial.write_text(json.dumps(process | facts))
-        partial.replace(self.folder / "process.json")
 
     def _issue_token(self) -> str:
         return self.authority.issue(self.authority.superuser, _TOKEN_LIFETIME_S, daemon=True)
@@ -86,7 +76,6 @@ def run(
     os.umask(0o077)
     daemon = Daemon(role, config, folder)
     lock_folder(folder)
-    daemon._publish(ready=False)
     root = logging.getLogger()
     root.setLevel(config[LOG_LEVEL])
     root.addHandler(log_file(folder / "daemon.log"))
@@ -107,20 +96,6 @@ def run(
             error = error.exceptions[0]
         raise error from None
     log.info("stopped")
-
-
-def lock_folder(folder: Path) -> None:
-    """Creates the folder if need be, and keeps other processes out until this one ends."""
-    make_folder(folder)
-    descriptor = os.open(folder / "in_use.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        holder = os.read(descriptor, 32).decode()
-        os.close(descriptor)
-        raise ConfigError(f"{folder} is in use by process {holder}") from None
-    os.ftruncate(descriptor, 0)
-    os.write(descriptor, str(os.getpid()).encode())
 
 
 def log_file(path: Path) -> logging.Handler:

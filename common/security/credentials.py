@@ -43,7 +43,7 @@ class Credentials:
             )
         if token := os.environ.get("HOWDAH_TOKEN"):
             return cls(token, trusted_pem(config))
-        return cls(_current_token(config), trusted_pem(config), lambda: _current_token(config))
+        return cls(current_token(config), trusted_pem(config), lambda: current_token(config))
 
     @property
     def user(self) -> str:
@@ -82,7 +82,7 @@ def write_client_home(config: Config, folder: Path, token: str) -> None:
         (folder / name).chmod(0o600)
 
 
-def _current_token(config: Config) -> str:
+def current_token(config: Config) -> str:
     path = config.home / TOKEN_FILE
     token = path.read_text() if path.exists() else ""
     is_owner = os.access(config.home / KEYS_FILE, os.R_OK)

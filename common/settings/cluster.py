@@ -34,6 +34,9 @@ NODE_NAME = kinds.text(
     "NodeManager and the DataNode have the same name.",
 )
 NODE_RACK = kinds.text("howdah.node.rack", "/default-rack", "This node's rack.")
+LOCAL_NODES = kinds.integer(
+    "howdah.local.nodes", 0, "How many nodes `howdah up` runs on this machine. It sets this."
+)
 
 TLS_ENABLED = kinds.flag(
     "howdah.tls.enabled", False, "Run every link over TLS, on the cluster's own CA."

@@ -1,0 +1,1 @@
+"""The `howdah` commands that set up and run a cluster."""

@@ -1,0 +1,20 @@
+"""What these commands' parsers share."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser
+
+
+def new_parser(command: str, description: str | None, *, definitions: str = "") -> ArgumentParser:
+    """`definitions` is the help of `-D`, if the command takes it."""
+    parser = ArgumentParser(f"howdah {command}", description=description)
+    if definitions:
+        parser.add_argument(
+            "-D",
+            dest="definitions",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help=definitions,
+        )
+    return parser

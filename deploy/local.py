@@ -1,0 +1,105 @@
+"""A whole cluster on this machine, one process per daemon, all under one `HOWDAH_HOME`."""
+
+from __future__ import annotations
+
+import fcntl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from howdah.common.config import Config
+from howdah.common.durable import make_folder
+from howdah.common.errors import ConfigError
+from howdah.common.machine import measure_machine
+from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME
+from howdah.common.settings.namenode import REPLICATION
+from howdah.common.settings.nodemanager import NODE_CORES, NODE_MEMORY_MB
+from howdah.deploy import setup
+from howdah.deploy.process import DaemonProcess, start_all, stop_all
+from howdah.deploy.roles import MASTER_ROLES, WORKER_ROLES, default_folder
+
+NODES_MAX = 64
+_REPLICAS = 3
+
+
+class LocalDaemons:
+    """The daemons that `cluster.yaml` describes. Another process may have started them."""
+
+    def __init__(self, home: Path) -> None:
+        self.config = Config.load(home)
+        self._daemons: dict[tuple[str, str], DaemonProcess] = {}
+
+    def configure(
+        self, nodes: int | None, settings: Mapping[str, object] | None, *, usual_ports: bool = True
+    ) -> None:
+        """Creates or grows the cluster, and saves these settings in it."""
+        with self._exclusively():
+            stored = Config.load(self.config.home)
+            config = _resized(stored, nodes).override(settings or {}, strict=True)
+            self.config = setup.prepare(config, usual_ports=usual_ports)
+
+    def up(self) -> None:
+        """Starts whatever is down, and returns when the cluster takes jobs."""
+        with self._exclusively():
+            was_down = [daemon for daemon in self.all() if not daemon.pid]
+            try:
+                start_all(self.all())
+            except BaseException:
+                stop_all(was_down)
+                raise
+
+    def down(self) -> None:
+        """NodeManagers first, so that they can still report as they stop."""
+        with self._exclusively():
+            stop_all([daemon for daemon in self.all() if daemon.role == "nodemanager"])
+            stop_all(self.all())
+
+    def all(self) -> list[DaemonProcess]:
+        nodes = [f"node{number + 1}" for number in range(self.config[LOCAL_NODES])]
+        masters = [self.daemon(role) for role in MASTER_ROLES]
+        return masters + [self.daemon(role, node) for node in nodes for role in WORKER_ROLES]
+
+    def daemon(self, role: str, node: str = "") -> DaemonProcess:
+        if (role, node) not in self._daemons:
+            folder = default_folder(self.config, role, node)
+            settings = {NODE_NAME.key: node} if node else {}
+            self._daemons[role, node] = DaemonProcess(
+                role, node, folder, self.config.home, settings
+            )
+        daemon = self._daemons[role, node]
+        if role == "nodemanager":
+            daemon.settings.update(self._share_of_machine())
+        return daemon
+
+    def _share_of_machine(self) -> dict[str, int]:
+        machine, nodes = measure_machine(), self.config[LOCAL_NODES]
+        shares = {
+            NODE_MEMORY_MB: machine.container_memory_mb // nodes,
+            NODE_CORES: max(1, machine.cores // nodes),
+        }
+        return {
+            setting.key: share for setting, share in shares.items() if setting not in self.config
+        }
+
+    @contextmanager
+    def _exclusively(self) -> Iterator[None]:
+        make_folder(self.config.home)
+        with (self.config.home / ".lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+
+def _resized(config: Config, nodes: int | None) -> Config:
+    had = config[LOCAL_NODES]
+    nodes = (had or 1) if nodes is None else nodes
+    if not 1 <= nodes <= NODES_MAX:
+        raise ConfigError(f"one machine runs from 1 to {NODES_MAX} nodes, not {nodes}")
+    if nodes < had:
+        raise ConfigError(
+            f"this cluster has {had} nodes, and dropping to {nodes} could lose the blocks on the "
+            "others. For a smaller cluster, set HOWDAH_HOME to a new folder"
+        )
+    changes = {LOCAL_NODES.key: nodes}
+    if REPLICATION not in config or config[REPLICATION] == min(_REPLICAS, had):
+        changes[REPLICATION.key] = min(_REPLICAS, nodes)
+    return config.override(changes)

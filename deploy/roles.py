@@ -1,0 +1,29 @@
+"""The daemons, by role."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+
+from howdah.common.config import Config
+
+#: Each module has a coroutine `serve`. Only the one that runs is imported.
+MODULES = {
+    "namenode": "howdah.namenode.daemon",
+    "secondarynamenode": "howdah.namenode.secondary",
+    "datanode": "howdah.datanode.daemon",
+    "resourcemanager": "howdah.resourcemanager.daemon",
+    "nodemanager": "howdah.nodemanager.daemon",
+}
+WORKER_ROLES = ("datanode", "nodemanager")
+MASTER_ROLES = tuple(role for role in MODULES if role not in WORKER_ROLES)
+
+
+def default_folder(config: Config, role: str, node: str = "") -> Path:
+    return config.home / "daemons" / node / role
+
+
+def run_role(role: str, config: Config, folder: Path) -> None:
+    from howdah.common import daemon
+
+    daemon.run(role, import_module(MODULES[role]).serve, config, folder)

@@ -1,0 +1,83 @@
+"""Makes what a cluster needs before any daemon starts: its settings, keys and certificates."""
+
+from __future__ import annotations
+
+import getpass
+import random
+import socket
+from collections.abc import Iterator
+from itertools import chain
+
+from howdah.common.addresses import advertised_host, join_address, require_loopback
+from howdah.common.config import Config
+from howdah.common.durable import make_folder
+from howdah.common.errors import ConfigError
+from howdah.common.security import credentials
+from howdah.common.security.authority import Authority
+from howdah.common.settings import cluster
+from howdah.common.settings.kinds import Setting
+
+#: Each master's address setting: what precedes the host, and the usual port.
+ADDRESSES: dict[Setting[str], tuple[str, int]] = {
+    cluster.DEFAULT_FS: ("hdfs://", 8020),
+    cluster.NAMENODE_ADDRESS: ("", 8021),
+    cluster.RESOURCEMANAGER_ADDRESS: ("", 8032),
+}
+# Below the range that the kernel lends to outgoing connections, so a port stays ours across restarts.
+_SPARE_PORTS = range(20000, 32000)
+
+
+def prepare(config: Config, *, usual_ports: bool = True) -> Config:
+    """Saves `config`, completed with whatever is missing. What exists is left alone."""
+    if not config[cluster.TLS_ENABLED]:
+        require_loopback(config[cluster.BIND_HOST])
+    missing = dict(_choose_addresses(config, usual_ports))
+    if not config[cluster.SUPERUSER]:
+        missing[cluster.SUPERUSER.key] = getpass.getuser()
+    config = config.override(missing)
+    make_folder(config.home)
+    _make_secrets(config)
+    config.save()
+    credentials.current_token(config)
+    return config
+
+
+def _choose_addresses(config: Config, usual_ports: bool) -> Iterator[tuple[str, str]]:
+    spare = iter(random.SystemRandom().sample(_SPARE_PORTS, 200))
+    bind_host = config[cluster.BIND_HOST]
+    for setting, (prefix, usual) in ADDRESSES.items():
+        if setting not in config:
+            candidates = chain([usual] if usual_ports else [], spare)
+            port = next((port for port in candidates if _is_free(bind_host, port)), None)
+            if port is None:
+                raise ConfigError(f"cannot listen on {bind_host}: is it this machine's address?")
+            yield setting.key, prefix + join_address(advertised_host(config), port)
+
+
+def _is_free(host: str, port: int) -> bool:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError:
+        return False
+    return True
+
+
+def _make_secrets(config: Config) -> None:
+    def write(name: str, content: bytes) -> None:
+        credentials.write_secret(config.home / name, content)
+
+    if not (config.home / credentials.KEYS_FILE).exists():
+        if (config.home / credentials.TOKEN_FILE).exists():
+            raise ConfigError(
+                f"{config.home} has a token but no keys, so it is a client's view of a cluster "
+                "that runs elsewhere: set HOWDAH_HOME to another folder for a cluster of your own"
+            )
+        write(credentials.KEYS_FILE, Authority.generate(config[cluster.SUPERUSER]).dump_keys())
+    if config[cluster.TLS_ENABLED] and not (config.home / credentials.CA_FILE).exists():
+        from howdah.common.security import certificates
+
+        ca_pem, ca_key_pem = certificates.new_ca()
+        write(credentials.CA_KEY_FILE, ca_key_pem)
+        write(credentials.IDENTITY_FILE, certificates.new_identity(ca_pem, ca_key_pem))
+        write(credentials.CA_FILE, ca_pem)  # Last, as the mark that the set is whole.

@@ -1,0 +1,51 @@
+"""Lets users into a cluster, and shuts them out."""
+
+from __future__ import annotations
+
+import re
+import time
+from pathlib import Path
+
+from howdah.client import FileSystem
+from howdah.client.hdfs.admin import HdfsAdmin
+from howdah.client.yarn.client import YarnClient
+from howdah.common.config import FILE_NAME, Config
+from howdah.common.errors import InvalidRequest
+from howdah.common.security.authority import Authority
+from howdah.common.security.credentials import write_client_home
+from howdah.common.settings.cluster import TOKEN_LIFETIME_S
+from howdah.proto.rpc_pb2 import Revocation
+
+_USER_NAME = re.compile(r"\w[\w.@-]{0,63}")
+
+
+def make_home_folder(config: Config, user: str) -> None:
+    with FileSystem(config=config) as files:
+        folder = f"/user/{user}"
+        if not files.exists(folder):
+            files.mkdirs(folder)
+            files.chown(folder, user)
+
+
+def admit(config: Config, user: str, lifetime_s: float | None) -> str:
+    """Returns the user's new token."""
+    if not _USER_NAME.fullmatch(user):
+        raise InvalidRequest(f"a user's name is up to 64 letters, digits and _.@-, not {user!r}")
+    authority = Authority.load(config)
+    make_home_folder(config, user)
+    return authority.issue(user, config[TOKEN_LIFETIME_S] if lifetime_s is None else lifetime_s)
+
+
+def hand_over(config: Config, user: str, lifetime_s: float | None, folder: Path) -> None:
+    if (folder / FILE_NAME).exists():
+        raise InvalidRequest(f"{folder} already holds a configuration; name a new folder")
+    write_client_home(config, folder, admit(config, user, lifetime_s))
+
+
+def revoke(config: Config, user: str) -> None:
+    if user == Authority.load(config).superuser:
+        raise InvalidRequest(f"{user} owns the cluster and holds its keys, so needs no token")
+    revocation = Revocation(user=user, issued_until_ms=int(time.time() * 1000))
+    with HdfsAdmin(config) as hdfs, YarnClient(config) as yarn:
+        hdfs.revoke_tokens(revocation)
+        yarn.revoke_tokens(revocation)
