@@ -1,0 +1,1 @@
+"""Howdah beside its peers: `make bench`. docs/performance.md has the method."""

@@ -1,0 +1,54 @@
+"""Runs the chosen rows and prints a Markdown table. Exits with 1 if one misses its floor."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser
+from pathlib import Path
+
+from benchmarks.bench import PEERS, Bench
+from benchmarks.rows import jobs, scale, storage
+
+ROWS = {
+    row.__name__.replace("_", "-"): row
+    for row in [
+        scale.up,
+        storage.ls,
+        storage.put,
+        storage.cat,
+        storage.small_files,
+        storage.metadata,
+        jobs.small_job,
+        jobs.wordcount,
+        jobs.average,
+        jobs.wordcount_batch,
+        jobs.average_batch,
+        jobs.sort,
+        jobs.tenfold,
+    ]
+}
+
+
+def main() -> int:
+    parser = ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)}")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
+    parser.add_argument("--dir", type=Path, default=Path(".bench"), help="for inputs and clusters")
+    options = parser.parse_args()
+    if unknown := set(options.rows) - ROWS.keys():
+        parser.error(f"no such row: {', '.join(unknown)}; there are {', '.join(ROWS)}")
+    for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):  # They slow every side's Python.
+        os.environ.pop(name, None)
+
+    missed = False
+    print("| Work | Howdah | Peers | Ratio | Floor |\n|---|---|---|---|---|")
+    with Bench(options.dir.absolute(), list(options.peers)) as bench:
+        for name, row in ROWS.items():
+            for result in row(bench) if name in (options.rows or ROWS) else ():
+                print(f"| {' | '.join(result.cells())}{', missed' * result.misses} |", flush=True)
+                missed |= result.misses
+    return missed
+
+
+sys.exit(main())

@@ -1,0 +1,121 @@
+"""One run of the benchmarks: its folders, its clusters, and what a row reports."""
+
+from __future__ import annotations
+
+import shutil
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from benchmarks.systems import Hadoop, Howdah, System
+
+S = TypeVar("S", Howdah, Hadoop)
+
+PEERS = ("hadoop", "spark", "dask", "duckdb")
+
+
+class Comparison(NamedTuple):
+    """Seconds for the same work. `must` is a ratio to the fastest of `peers`."""
+
+    work: str
+    seconds: float
+    peers: dict[str, float]
+    must: float | None = None
+    also: dict[str, float] | None = None  # Shown beside them, but no baseline.
+
+    @property
+    def ratio(self) -> float | None:
+        return min(self.peers.values()) / self.seconds if self.peers else None
+
+    @property
+    def misses(self) -> bool:
+        return bool(self.must and self.ratio and self.ratio < self.must)
+
+    def cells(self) -> list[str]:
+        others = self.peers | (self.also or {})
+        return [
+            self.work,
+            f"{self.seconds:.3g} s",
+            ", ".join(f"{name} {seconds:.3g} s" for name, seconds in others.items()),
+            f"{self.ratio:.1f}x" if self.ratio else "",
+            f"{self.must:g}x" if self.must else "",
+        ]
+
+
+class Figure(NamedTuple):
+    """A measurement that is held to a bound, not to a peer."""
+
+    work: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def misses(self) -> bool:
+        return not (self.at_least or 0) <= self.value <= (self.at_most or self.value)
+
+    def cells(self) -> list[str]:
+        value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
+        bound = f"≤ {self.at_most:,g}" if self.at_most else f"≥ {self.at_least:,g}"
+        return [self.work, f"{value} {self.unit}", "", "", bound]
+
+
+Results = Iterator[Comparison | Figure]
+
+
+class Bench(ExitStack):
+    """Starts each cluster when a row first needs it, and stops them all at the end."""
+
+    def __init__(self, folder: Path, peers: list[str]) -> None:
+        super().__init__()
+        self.peers = peers
+        self.inputs = folder / "inputs"  # Kept from run to run.
+        self.inputs.mkdir(parents=True, exist_ok=True)
+        self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory(dir=folder)))
+        if peers:
+            Hadoop().install()
+
+    @cached_property
+    def howdah(self) -> Howdah:
+        return self._started(Howdah(self._scratch / "howdah"))
+
+    @cached_property
+    def howdah_tls(self) -> Howdah:
+        return self._started(Howdah(self._scratch / "howdah-tls", {"howdah.tls.enabled": True}))
+
+    @cached_property
+    def hadoop(self) -> Hadoop:
+        return self._started(Hadoop())
+
+    def on_hadoop(self, measure: Callable[[Hadoop], float], runs: int = 1) -> dict[str, float]:
+        """A comparison's `peers`: empty if Hadoop was left out of this run."""
+        if "hadoop" not in self.peers:
+            return {}
+        return {Hadoop.name: median(lambda: measure(self.hadoop), runs)}
+
+    def compare(
+        self, work: str, measure: Callable[[System], float], *, must: float, runs: int
+    ) -> Comparison:
+        """The same measurement of Howdah and of Hadoop."""
+        seconds = median(lambda: measure(self.howdah), runs)
+        return Comparison(work, seconds, self.on_hadoop(measure, runs), must)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        yield folder
+        shutil.rmtree(folder)
+
+    def _started(self, system: S) -> S:
+        self.callback(system.stop)
+        system.start()
+        return system
+
+
+def median(measure: Callable[[], float], runs: int) -> float:
+    return statistics.median(measure() for _ in range(runs))

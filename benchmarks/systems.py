@@ -1,0 +1,102 @@
+"""The systems under test, behind one interface: a shell, and a way to run a job."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from howdah.testing.cluster import LocalCluster
+
+PEER_SCRIPT = Path(__file__).parent / "peers/hadoop"
+_HDFS_URI = "hdfs://127.0.0.1:18020"
+_names = itertools.count()
+
+
+class System:
+    name: str
+    _shell: list[object]
+    _environment: Mapping[str, str] = os.environ
+
+    def __init__(self) -> None:
+        self._stored: set[Path] = set()
+
+    def command(self, *arguments: object, **options: Any) -> bytes:
+        options.setdefault("stdout", subprocess.PIPE)
+        words = list(map(str, arguments))
+        done = subprocess.run(words, env=self._environment, stderr=subprocess.PIPE, **options)
+        if done.returncode:
+            raise RuntimeError(f"{' '.join(words)} failed:\n{done.stderr.decode()[-4000:]}")
+        return done.stdout
+
+    def time(self, *arguments: object) -> float:
+        """The whole command's seconds, with its output thrown away."""
+        os.sync()  # Or it would pay for the writes of whatever ran before.
+        began = time.perf_counter()
+        self.command(*arguments, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - began
+
+    def dfs(self, *arguments: object) -> bytes:
+        return self.command(*self._shell, *arguments)
+
+    def time_dfs(self, *arguments: object) -> float:
+        return self.time(*self._shell, *arguments)
+
+    def stored(self, source: Path) -> str:
+        """Where the file system holds this local file, put there on first use."""
+        if source not in self._stored:
+            self.dfs("-put", source, f"/{source.name}")
+            self._stored.add(source)
+        return f"/{source.name}"
+
+    def new_path(self) -> str:
+        return f"/out{next(_names)}"
+
+    def take(self, path: str, target: Path) -> Path:
+        """Moves a file or folder out of the file system."""
+        self.dfs("-get", path, target)
+        self.dfs("-rm", "-r", "-skipTrash", path)
+        return target
+
+
+class Howdah(System):
+    name = "Howdah"
+    _shell: list[object] = ["hdfs", "dfs"]  # noqa: RUF012
+
+    def __init__(self, home: Path, settings: Mapping[str, object] | None = None) -> None:
+        super().__init__()
+        self.cluster = LocalCluster(home, nodes=3, settings=settings)
+        self._environment = self.cluster.environment
+
+    def start(self) -> float:
+        return self.time("howdah", "up", "--nodes", 3)
+
+    def stop(self) -> None:
+        self.cluster.stop()
+        shutil.rmtree(self.cluster.home)
+
+
+class Hadoop(System):
+    name = "Hadoop"
+    _shell: list[object] = [PEER_SCRIPT, "dfs"]  # noqa: RUF012
+
+    def start(self) -> float:
+        return self.time(PEER_SCRIPT, "start", 3)
+
+    def stop(self) -> None:
+        self.command(PEER_SCRIPT, "stop")
+
+    def install(self) -> None:
+        self.command(PEER_SCRIPT, "install")
+
+    def uri(self, path: str) -> str:
+        return _HDFS_URI + path
+
+    def other(self, peer: str, job: str, *paths: object) -> list[float]:
+        """Spark's, Dask's or DuckDB's own times."""
+        return list(map(float, self.command(PEER_SCRIPT, "other", peer, job, *paths).split()))
