@@ -4,7 +4,7 @@ PACKAGES := $(patsubst %/__init__.py,%,$(filter-out benchmarks/% tests/%,$(wildc
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST = $(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: install demo test test-slow test-root lint format proto bench clean
+.PHONY: install demo test test-slow test-root lint format proto docs bench clean
 
 install: .venv/installed
 
@@ -42,6 +42,9 @@ format: .venv/linters
 proto: .venv/linters
 	cd .venv/src && PATH="../bin:$$PATH" python -m grpc_tools.protoc \
 		--proto_path=. --python_out=. --mypy_out=quiet:. howdah/proto/*.proto
+
+docs: install
+	$(BIN)/python -m howdah.common.settings_reference > docs/settings.md
 
 # ROWS picks rows by name: make bench ROWS="ls sort"
 bench: install

@@ -23,7 +23,7 @@ ADDRESSES: dict[Setting[str], tuple[str, int]] = {
     cluster.NAMENODE_ADDRESS: ("", 8021),
     cluster.RESOURCEMANAGER_ADDRESS: ("", 8032),
 }
-# Below the range that the kernel lends to outgoing connections, so a port stays ours across restarts.
+# Below the range that the kernel lends to outgoing connections, so restarts find them free.
 _SPARE_PORTS = range(20000, 32000)
 
 
