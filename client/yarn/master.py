@@ -18,13 +18,14 @@ from typing import Self, TypeVar
 from google.protobuf.message import Message
 
 from howdah.client.yarn.container import Container
+from howdah.client.yarn.session import until_resync
 from howdah.client.yarn.wants import Ended, Event, Granted, NodeLost, Preempting, Wants
 from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest
 from howdah.common.rpc.channel import AsyncChannel
 from howdah.common.security.credentials import Credentials
 from howdah.common.settings.cluster import RESOURCEMANAGER_ADDRESS
-from howdah.common.yarn import WAIT_S_MAX, Resync
+from howdah.common.yarn import WAIT_S_MAX
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto.yarn_pb2 import LaunchContext, Resource
 
@@ -167,13 +168,7 @@ class ApplicationMaster:
     async def _converse(self) -> None:
         try:
             while True:
-                try:
-                    async with asyncio.TaskGroup() as session:
-                        session.create_task(self._listen())
-                        session.create_task(self._speak())
-                except ExceptionGroup as failures:
-                    if not isinstance(failures.exceptions[0], Resync):
-                        raise failures.exceptions[0] from None
+                await until_resync(self._listen(), self._speak())
                 await self._register()
         except Exception as failure:
             self._fail(failure)

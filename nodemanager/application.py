@@ -1,0 +1,40 @@
+"""What a node holds for one application, from its first container until its logs are gone."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from howdah.common.config import Config
+from howdah.common.security.credentials import TOKEN_FILE, write_client_home
+from howdah.nodemanager import untrusted
+from howdah.proto.yarn_pb2 import ContainerStatus
+
+HOME = "home"
+OUTPUTS = "outputs"
+
+
+class Application:
+    def __init__(self, application_id: str) -> None:
+        self.id = application_id
+        self.user = ""  # Unknown for one that an earlier run of the NodeManager left logs of.
+        self.token = ""
+        #: Holds the home, the outputs and the containers' working folders. None before the first
+        #: container and after the application's end.
+        self.folder: Path | None = None
+        #: Kept to the end, since a restarted ResourceManager must hear them all again.
+        self.ended: dict[str, ContainerStatus] = {}
+        self.has_ended = False
+
+    def settle(self, disk: Path, config: Config) -> Path:
+        """Makes its folder there, with a `HOWDAH_HOME` for its containers."""
+        folder = disk / self.id
+        (folder / OUTPUTS).mkdir(parents=True, exist_ok=True)
+        write_client_home(config, folder / HOME, self.token)
+        self.folder = folder
+        return folder
+
+    def renew(self, token: str) -> None:
+        was, self.token = self.token, token
+        if self.folder and token != was:
+            names = (self.id, HOME, *TOKEN_FILE.split("/"))
+            untrusted.replace_file(self.folder.parent, *names, content=token.encode())

@@ -1,0 +1,1 @@
+"""Puts the files that a container asked for into its working folder."""
