@@ -110,7 +110,7 @@ class Launcher:
         with theirs, self._log_path.open("ab") as output:
             parent = await asyncio.create_subprocess_exec(
                 *self._command,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,
                 env=self._environment,
