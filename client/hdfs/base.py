@@ -11,6 +11,7 @@ import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, Any, BinaryIO, Literal, Self, TextIO, TypeAlias, TypeVar, overload
 
 from howdah.client.hdfs import globs
@@ -25,6 +26,7 @@ Failure: TypeAlias = OSError | InvalidRequest
 FAILURES = (OSError, InvalidRequest)
 #: What `stat` raises for a path that names nothing.
 MISSING = (FileNotFoundError, NotADirectoryError)
+CHUNK_BYTES = 1024 * 1024
 
 
 class BaseFileSystem(ABC):
@@ -62,6 +64,10 @@ class BaseFileSystem(ABC):
 
     @abstractmethod
     def capacity(self, path: PathLike = "/") -> Capacity: ...
+
+    @abstractmethod
+    def access(self, path: PathLike, mode: int) -> bool:
+        """As `os.access`."""
 
     def listdir(self, path: PathLike) -> list[FileStatus]:
         return list(self.scandir(path))
@@ -149,8 +155,21 @@ class BaseFileSystem(ABC):
         """
 
     @abstractmethod
-    def swap(self, first: PathLike, second: PathLike) -> None:
-        """Atomically exchanges two existing paths."""
+    def commit_output(
+        self,
+        source: PathLike,
+        target: PathLike,
+        *,
+        overwrite: bool = False,
+        mark_success: bool = False,
+        discard: Iterable[PathLike] = (),
+    ) -> None:
+        """Atomically renames a job's folder to `target`, making missing parents.
+
+        An existing target is a `FileExistsError`, unless `overwrite` is set and it is a folder
+        with `_SUCCESS`, which is then replaced in the same step. `discard` is deleted first, and
+        `mark_success` adds an empty `_SUCCESS`.
+        """
 
     @abstractmethod
     def delete(self, path: PathLike, *, recursive: bool = False, missing_ok: bool = False) -> None:
@@ -222,8 +241,9 @@ class BaseFileSystem(ABC):
             raise InvalidRequest(f"the mode must be r, w, x or a, with b or t, not {mode!r}")
         if "b" in mode and text_options:
             raise InvalidRequest(f"a binary file takes no {', '.join(text_options)}")
-        text_options.setdefault("encoding", "utf-8")
-        io.TextIOWrapper(io.BytesIO(), **text_options)  # Bad options must not cost the old file.
+        if "b" not in mode:
+            text_options.setdefault("encoding", "utf-8")
+            io.TextIOWrapper(io.BytesIO(), **text_options)  # A bad option must not cost the file.
         path = self.absolute(path)
         if kind == "r":
             file = self._open_reader(path)
@@ -233,6 +253,46 @@ class BaseFileSystem(ABC):
 
     def _as_text(self, file: BinaryIO, options: dict[str, Any]) -> TextIO:
         return io.TextIOWrapper(file, **options)
+
+    @contextmanager
+    def open_atomic(
+        self, path: PathLike, *, overwrite: bool = True, **options: int | None
+    ) -> Iterator[BinaryIO]:
+        """A new binary file that gets its name only if the `with` block ends well."""
+        path = self.absolute(path)
+        staged = staging_path(path)
+        try:
+            with self.open(staged, "xb", **options) as file:
+                try:
+                    yield file
+                except BaseException:
+                    self._abandon(file)
+                    raise
+            self.rename(staged, path, overwrite=overwrite)
+        except BaseException as error:
+            with suppress(*FAILURES):
+                self.delete(staged, missing_ok=True)
+            if isinstance(error, OSError) and error.filename == staged:
+                error.filename = path
+            raise
+
+    def _abandon(self, file: BinaryIO) -> None:
+        """Closes a file whose content is no longer wanted."""
+        with suppress(OSError):
+            file.close()
+
+    def read_chunks(
+        self, path: PathLike, offset: int = 0, *, verify: bool = True
+    ) -> Iterator[bytes | memoryview]:
+        """The fastest way through a file. A chunk is valid only until the next is asked for.
+
+        Without `verify`, HDFS also gives bytes that fail their checksum.
+        """
+        with self.open(path, "rb") as file:
+            if offset:  # A pipe cannot seek.
+                file.seek(offset)
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
 
     def read_bytes(self, path: PathLike) -> bytes:
         with self.open(path, "rb") as file:
@@ -286,17 +346,14 @@ class BaseFileSystem(ABC):
         permission: int | None = None,
         replication: int | None = None,
     ) -> list[Failure | None]:
-        """Creates small or empty files from (path, content) pairs."""
-        return [
-            attempt(
-                self.write_bytes,
-                *file,
-                overwrite=overwrite,
-                permission=permission,
-                replication=replication,
-            )
-            for file in files
-        ]
+        """Creates small or empty files from (path, content) pairs. Each appears whole."""
+        options = {"permission": permission, "replication": replication}
+
+        def write(path: PathLike, data: bytes) -> None:
+            with self.open_atomic(path, overwrite=overwrite, **options) as file:
+                file.write(data)
+
+        return [attempt(write, *file) for file in files]
 
     def close(self) -> None:  # noqa: B027  The local disk holds nothing open.
         """Releases connections. Close the files first."""
@@ -306,6 +363,12 @@ class BaseFileSystem(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def staging_path(path: str) -> str:
+    """Beside `path`, unique to one writer, and hidden from jobs."""
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/.{name[:48]}.{os.urandom(6).hex()}._COPYING_"
 
 
 def attempt(operation: Callable[..., T], *arguments: Any, **options: Any) -> T | Failure:

@@ -7,8 +7,8 @@ import grp
 import os
 import pwd
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, BinaryIO, cast
 
@@ -16,6 +16,7 @@ from howdah.client.hdfs.base import BaseFileSystem, PathLike
 from howdah.client.hdfs.status import BlockLocation, Capacity, FileStatus
 from howdah.client.hdfs.uris import normalize, split_uri
 from howdah.common.errors import InvalidRequest, os_error
+from howdah.common.fs_paths import SUCCESS_NAME
 
 #: What Hadoop reports for local files.
 BLOCK_SIZE = 32 * 1024 * 1024
@@ -71,6 +72,9 @@ class LocalFileSystem(BaseFileSystem):
 
         return Capacity(*shutil.disk_usage(self.absolute(path)))
 
+    def access(self, path: PathLike, mode: int) -> bool:
+        return os.access(self.absolute(path), mode)
+
     def mkdirs(self, path: PathLike, *, permission: int | None = None) -> None:
         os.makedirs(self.absolute(path), 0o777 if permission is None else permission, exist_ok=True)
 
@@ -83,15 +87,26 @@ class LocalFileSystem(BaseFileSystem):
                 raise os_error(errno.EEXIST, target)
             os.rename(source, target)
 
-    def swap(self, first: PathLike, second: PathLike) -> None:
-        """On a disk that cannot exchange names, such as NFS, it takes three renames."""
-        first, second = self.absolute(first), self.absolute(second)
-        if not _rename_with_flag(first, second, _LINUX_EXCHANGE):
-            os.lstat(first)
-            aside = f"{first}.{os.urandom(8).hex()}"
-            os.rename(second, aside)
-            os.rename(first, second)
-            os.rename(aside, first)
+    def commit_output(
+        self,
+        source: PathLike,
+        target: PathLike,
+        *,
+        overwrite: bool = False,
+        mark_success: bool = False,
+        discard: Iterable[PathLike] = (),
+    ) -> None:
+        source, target = self.stat(source).path, self.absolute(target)
+        for path in discard:
+            self.delete(path, recursive=True, missing_ok=True)
+        if mark_success:
+            self.write_bytes(f"{source}/{SUCCESS_NAME}", b"")
+        self.mkdirs(os.path.dirname(target))
+        if overwrite and self.exists(f"{target}/{SUCCESS_NAME}"):
+            _swap(source, target)
+            self.delete(source, recursive=True)
+        else:
+            self.rename(source, target)
 
     def delete(self, path: PathLike, *, recursive: bool = False, missing_ok: bool = False) -> None:
         path = self.absolute(path)
@@ -132,6 +147,20 @@ class LocalFileSystem(BaseFileSystem):
         accessed_ns = old.st_atime_ns if accessed_ms is None else accessed_ms * _NS_PER_MS
         modified_ns = old.st_mtime_ns if modified_ms is None else modified_ms * _NS_PER_MS
         os.utime(path, ns=(accessed_ns, modified_ns))
+
+    @contextmanager
+    def open_atomic(
+        self, path: PathLike, *, overwrite: bool = True, **options: int | None
+    ) -> Iterator[BinaryIO]:
+        """A link, pipe or device such as /dev/stdout is written to, never replaced."""
+        path = self.absolute(path)
+        special = os.path.islink(path) or (os.path.exists(path) and not os.path.isfile(path))
+        if overwrite and special:
+            with self.open(path, "wb", **options) as file:
+                yield cast(BinaryIO, file)
+        else:
+            with super().open_atomic(path, overwrite=overwrite, **options) as file:
+                yield file
 
     def _open_reader(self, path: str) -> BinaryIO:
         return open(path, "rb")
@@ -174,11 +203,27 @@ def _account_name(look_up: Callable[[int], Any], number: int) -> str:
         return str(number)
 
 
+def _swap(first: str, second: str) -> None:
+    """On a disk that cannot exchange names, such as NFS, it takes three renames."""
+    if not _rename_with_flag(first, second, _LINUX_EXCHANGE):
+        aside = f"{first}.replaced"
+        os.rename(second, aside)
+        os.rename(first, second)
+        os.rename(aside, first)
+
+
+@cache
+def _libc() -> Any:
+    import ctypes
+
+    return ctypes.CDLL(None, use_errno=True)
+
+
 def _rename_with_flag(source: str, target: str, linux_flag: int) -> bool:
     """The renames that `os` lacks. False if the system or the disk lacks them too."""
     import ctypes
 
-    libc = ctypes.CDLL(None, use_errno=True)
+    libc = _libc()
     old, new = os.fsencode(source), os.fsencode(target)
     if b"\0" in old + new:
         raise InvalidRequest("a path cannot hold a NUL character")

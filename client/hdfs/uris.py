@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from howdah.client.hdfs.base import BaseFileSystem
     from howdah.common.config import Config
 
+_DEFAULT_PORT = 8020
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
 
 
@@ -29,6 +30,24 @@ def split_uri(text: str) -> Uri:
 def normalize(path: str) -> str:
     """Of an absolute path. `normpath` alone keeps two leading slashes."""
     return "/" + posixpath.normpath(path).lstrip("/")
+
+
+def require_known(uri: str, cluster_uri: str) -> None:
+    """Refuses a URI of any file system but the configured one, before anything is sent."""
+    scheme, address, _ = split_uri(uri)
+    known = split_uri(cluster_uri).address
+    if scheme not in ("", "hdfs") or (address and _endpoint(address) != _endpoint(known)):
+        raise InvalidRequest(
+            f"Wrong FS: {uri}, expected: {cluster_uri}. "
+            "For another cluster, point HOWDAH_HOME at its configuration"
+        )
+
+
+def _endpoint(address: str) -> str:
+    address = address.lower()
+    if not re.search(r":\d+$", address):
+        address += f":{_DEFAULT_PORT}"
+    return re.sub("^localhost:", "127.0.0.1:", address)
 
 
 class FileSystems:

@@ -1,0 +1,108 @@
+"""One run of a command. A path that fails is reported, and the others still get their turn."""
+
+from __future__ import annotations
+
+import errno
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from howdah.cli.fs import items
+from howdah.cli.fs.items import Item
+from howdah.cli.generic import UsageError
+from howdah.client.hdfs.uris import FileSystems
+from howdah.common.errors import EXPECTED, Unavailable, describe
+
+
+class Call:
+    def __init__(
+        self, name: str, options: dict[str, str], arguments: list[str], filesystems: FileSystems
+    ) -> None:
+        self.name = name
+        self.options = options
+        self.arguments = arguments
+        self.filesystems = filesystems
+        self.exit_code = 0
+
+    def has(self, *options: str) -> bool:
+        return any(option in self.options for option in options)
+
+    def number(self, option: str, default: int) -> int:
+        typed = self.options.get(option, str(default))
+        if not typed.isdecimal() or int(typed) < 1:
+            raise UsageError(f"{option} takes a positive whole number, not {typed!r}")
+        return int(typed)
+
+    def report(self, error: Exception, *about: Item) -> None:
+        self.exit_code = 1
+        message = describe(error)
+        if isinstance(error, OSError) and error.strerror and error.filename:
+            shown = next((it.shown for it in about if it.path == error.filename), error.filename)
+            message = f"`{shown}': {error.strerror}"
+        sys.stdout.flush()
+        print(f"{self.name}: {message}", file=sys.stderr)
+
+    @contextmanager
+    def reporting(self, *about: Item) -> Iterator[None]:
+        """Reports a failure and goes on, unless every later path would fail too."""
+        try:
+            yield
+        except (BrokenPipeError, UsageError, Unavailable):
+            raise
+        except EXPECTED as error:
+            self.report(error, *about)
+
+    def expand(self, pattern: str) -> list[Item]:
+        return items.expand(self.filesystems.holding(pattern), pattern)
+
+    def local(self, typed: str) -> Item:
+        """The user's own shell has expanded any glob already."""
+        return items.literal(self.filesystems.holding("file:/"), typed)
+
+    def items(self, patterns: list[str] | None = None) -> list[Item]:
+        """What the arguments name, missing plain paths included."""
+        named = []
+        for pattern in self.arguments if patterns is None else patterns:
+            with self.reporting():
+                named += self.expand(pattern)
+        return named
+
+    def existing(self, patterns: list[str] | None = None) -> Iterator[Item]:
+        for item in self.items(patterns):
+            if item.found:
+                yield item
+            else:
+                self.report(item.error(errno.ENOENT))
+
+    def children(self, folder: Item) -> list[Item]:
+        with self.reporting(folder):
+            return folder.children()
+        return []
+
+    def walk(
+        self, top: list[Item], children: Callable[[Item], list[Item]] | None = None
+    ) -> Iterator[Item]:
+        """These and everything under them, each folder before its entries."""
+        pending: list[tuple[Item, tuple[int, ...]]] = [(item, ()) for item in reversed(top)]
+        while pending:
+            item, ancestors = pending.pop()
+            if item.is_dir and item.status.file_id in ancestors:
+                self.report(item.error(errno.ELOOP))
+                continue
+            yield item
+            if item.is_dir:
+                ancestors += (item.status.file_id,)
+                entries = (children or self.children)(item)
+                pending += [(entry, ancestors) for entry in reversed(entries)]
+
+    def for_each(
+        self,
+        action: Callable[[Item], object],
+        patterns: list[str] | None = None,
+        *,
+        recursive: bool = False,
+    ) -> None:
+        for top in self.existing(patterns):
+            for item in self.walk([top]) if recursive else [top]:
+                with self.reporting(item):
+                    action(item)

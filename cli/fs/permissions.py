@@ -1,0 +1,76 @@
+"""`-chmod`, `-chown` and `-chgrp`."""
+
+from __future__ import annotations
+
+import re
+import stat
+
+from howdah.cli.fs.call import Call
+from howdah.cli.fs.items import Item
+from howdah.cli.generic import UsageError
+
+_OCTAL = re.compile(r"\+?[01]?[0-7]{3}")
+_CLAUSE = re.compile(r"([ugoa]*)([-+=])([rwxXt]*)")
+_WHO = {"u": 0o700, "g": 0o070, "o": 0o1007, "a": 0o1777}
+_WHAT = {"r": 0o444, "w": 0o222, "x": 0o111, "t": stat.S_ISVTX}
+_NAME = r"[-+\w./@]+"
+
+
+def chmod(call: Call) -> None:
+    typed, *patterns = call.arguments
+    changed_mode(typed, 0, is_dir=False)  # A wrong mode is refused before any path is looked at.
+
+    def change(item: Item) -> None:
+        mode = changed_mode(typed, item.status.mode, is_dir=item.is_dir)
+        if mode != item.status.mode:
+            item.fs.chmod(item.path, mode)
+
+    call.for_each(change, patterns, recursive=call.has("-R"))
+
+
+def changed_mode(typed: str, mode: int, *, is_dir: bool) -> int:
+    if _OCTAL.fullmatch(typed.strip()):
+        return int(typed, 8)
+    letters = _WHAT | {"X": _WHAT["x"] if is_dir or mode & _WHAT["x"] else 0}
+    for clause in typed.split(","):
+        match = _CLAUSE.fullmatch(clause.strip())
+        if not match:
+            raise UsageError(f"chmod : mode '{typed}' does not match the expected pattern.")
+        who = _union(_WHO, match[1] or "a")
+        bits = who & _union(letters, match[3])
+        mode = {"+": mode | bits, "-": mode & ~bits, "=": mode & ~who | bits}[match[2]]
+    return mode
+
+
+def _union(bits_of: dict[str, int], letters: str) -> int:
+    bits = 0
+    for letter in letters:
+        bits |= bits_of[letter]
+    return bits
+
+
+def chown(call: Call) -> None:
+    typed = call.arguments[0]
+    match = re.fullmatch(f"({_NAME})?(?::({_NAME})?)?", typed.strip())
+    if not match:
+        raise UsageError(f"'{typed}' does not match expected pattern for [owner][:group].")
+    if not any(match.groups()):
+        raise UsageError(f"'{typed}' does not specify owner or group.")
+    _change_ownership(call, match[1], match[2])
+
+
+def chgrp(call: Call) -> None:
+    typed = call.arguments[0]
+    if not re.fullmatch(_NAME, typed.strip()):
+        raise UsageError(f"'{typed}' does not match expected pattern for group")
+    _change_ownership(call, None, typed.strip())
+
+
+def _change_ownership(call: Call, owner: str | None, group: str | None) -> None:
+    def change(item: Item) -> None:
+        new_owner = None if owner == item.status.owner else owner
+        new_group = None if group == item.status.group else group
+        if new_owner or new_group:
+            item.fs.chown(item.path, new_owner, new_group)
+
+    call.for_each(change, call.arguments[1:], recursive=call.has("-R"))

@@ -1,0 +1,196 @@
+"""Copies trees between file systems: small files in batches, large ones as streams."""
+
+from __future__ import annotations
+
+import errno
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby
+from typing import IO, NamedTuple
+
+from howdah.cli.fs.call import Call
+from howdah.cli.fs.items import Item
+from howdah.cli.fs.progress import TransferBar
+from howdah.client.hdfs.base import CHUNK_BYTES, MISSING, Failure, attempt
+from howdah.client.hdfs.status import FileStatus
+from howdah.common.errors import Unavailable
+
+_SMALL_FILE_BYTES_MAX = CHUNK_BYTES
+_BATCH_FILES_MAX = 1000
+_BATCH_BYTES_MAX = 32 * 1024 * 1024
+_CRC_CHUNK_BYTES = 512
+
+
+class Copy(NamedTuple):
+    source: Item
+    target: Item
+
+
+class Transfer:
+    """The work of one command. With `move`, a source goes once its copy is whole."""
+
+    def __init__(self, call: Call, *, move: bool = False) -> None:
+        self._call = call
+        self._move = move
+        self._overwrite = call.has("-f")
+        self._replication = 1 if call.has("-l") else None
+        self._threads = call.number("-t", 1)
+        self._preserved = (call.options["-p"] or "top") if call.has("-p") else ""
+        self._is_stopping = False
+
+    def run(self, pairs: Iterable[tuple[Item, Item]]) -> None:
+        folders, files = self._plan(pairs)
+        folders = self._succeeded(folders, self._make(folders))
+        files = self._succeeded(files, self._check_targets(files))
+        batches, streams = self._divide(files)
+        with TransferBar(self._call.name, sum(copy.source.status.size for copy in files)) as bar:
+            for batch in batches:
+                self._finish(self._copy_batch(batch))
+                bar.advance(sum(copy.source.status.size for copy in batch))
+            self._finish(self._succeeded(streams, self._copy_streams(streams, bar)))
+        self._finish(folders[::-1])
+
+    def stream(self, chunks: Iterable[bytes | memoryview], target: Item, bar: TransferBar) -> None:
+        if self._call.has("-d"):
+            mode = "wb" if self._overwrite else "xb"
+            opened = target.fs.open(target.path, mode, replication=self._replication)
+            with opened as file:
+                self._pour(chunks, file, bar)
+        else:
+            with target.fs.open_atomic(
+                target.path, overwrite=self._overwrite, replication=self._replication
+            ) as file:
+                self._pour(chunks, file, bar)
+
+    def _pour(
+        self, chunks: Iterable[bytes | memoryview], file: IO[bytes], bar: TransferBar
+    ) -> None:
+        for chunk in chunks:
+            if self._is_stopping:
+                raise KeyboardInterrupt
+            file.write(chunk)
+            bar.advance(len(chunk))
+
+    def _plan(self, pairs: Iterable[tuple[Item, Item]]) -> tuple[list[Copy], list[Copy]]:
+        folders: list[Copy] = []
+        files: list[Copy] = []
+        for top, target in pairs:
+            for source in self._call.walk([top]):
+                below = source.path.removeprefix(top.path).lstrip("/")
+                copy = Copy(source, target.child(below, None) if below else target)
+                (folders if source.is_dir else files).append(copy)
+        return folders, files
+
+    def _make(self, folders: list[Copy]) -> list[Failure | None]:
+        paths = [copy.target.path for copy in folders]
+        return folders[0].target.fs.mkdirs_many(paths) if folders else []
+
+    def _check_targets(self, files: list[Copy]) -> Iterator[Failure | None]:
+        """Saves copying what could not be named afterwards."""
+        paths = [copy.target.path for copy in files]
+        claimed = set()
+        for copy, found in zip(files, files and files[0].target.fs.stat_many(paths), strict=True):
+            if copy.target.path in claimed:  # Two sources have the same name.
+                yield copy.target.error(errno.EEXIST)
+            elif not isinstance(found, FileStatus):
+                yield None if isinstance(found, MISSING) else found
+            elif found.is_dir or not self._overwrite:
+                yield copy.target.error(errno.EEXIST)
+            elif copy.source.fs is copy.target.fs and found.file_id == copy.source.status.file_id:
+                yield None if "/.snapshot/" in copy.source.path else _same_file(copy)
+            else:
+                yield None
+            claimed.add(copy.target.path)
+
+    def _divide(self, files: list[Copy]) -> tuple[list[list[Copy]], list[Copy]]:
+        """A lone source always streams, since it may be a pipe, which has no size."""
+        if len(files) == 1 or self._call.has("-ignoreCrc"):
+            return [], files
+        batches: list[list[Copy]] = []
+        small = (copy for copy in files if copy.source.status.size <= _SMALL_FILE_BYTES_MAX)
+        for _, copies in groupby(small, lambda copy: copy.source.fs):
+            room_bytes = 0
+            for copy in copies:
+                if room_bytes <= 0 or len(batches[-1]) == _BATCH_FILES_MAX:
+                    batches.append([])
+                    room_bytes = _BATCH_BYTES_MAX
+                batches[-1].append(copy)
+                room_bytes -= copy.source.status.size
+        return batches, [copy for copy in files if copy.source.status.size > _SMALL_FILE_BYTES_MAX]
+
+    def _copy_batch(self, batch: list[Copy]) -> list[Copy]:
+        source_fs, target_fs = batch[0].source.fs, batch[0].target.fs
+        contents = source_fs.read_many(copy.source.path for copy in batch)
+        read = self._succeeded(batch, contents)
+        data = (content for content in contents if isinstance(content, bytes))
+        outcomes = target_fs.write_many(
+            zip((copy.target.path for copy in read), data, strict=True),
+            overwrite=self._overwrite,
+            replication=self._replication,
+        )
+        return self._succeeded(read, outcomes)
+
+    def _copy_streams(self, copies: list[Copy], bar: TransferBar) -> Iterator[Failure | None]:
+        copy_one = partial(attempt, self._copy_stream, bar)
+        if self._threads == 1:
+            yield from map(copy_one, copies)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            try:
+                yield from pool.map(copy_one, copies)
+            finally:
+                self._is_stopping = True
+
+    def _copy_stream(self, bar: TransferBar, copy: Copy) -> None:
+        verify = not self._call.has("-ignoreCrc")
+        self.stream(copy.source.fs.read_chunks(copy.source.path, verify=verify), copy.target, bar)
+
+    def _succeeded(self, copies: list[Copy], outcomes: Iterable[object]) -> list[Copy]:
+        """Reports the others."""
+        succeeded = []
+        for copy, outcome in zip(copies, outcomes, strict=True):
+            if isinstance(outcome, Unavailable):
+                raise outcome
+            if isinstance(outcome, Exception):
+                self._call.report(outcome, *copy)
+            else:
+                succeeded.append(copy)
+        return succeeded
+
+    def _finish(self, copies: list[Copy]) -> None:
+        for source, target in copies if self._move or self._call.has("-p", "-crc") else []:
+            with self._call.reporting(source, target):
+                if self._call.has("-crc") and not source.is_dir:
+                    _write_crc_file(target)
+                self._preserve(source.status, target)
+                if self._move:
+                    source.fs.delete(source.path)
+
+    def _preserve(self, source: FileStatus, target: Item) -> None:
+        if "t" in self._preserved:
+            target.fs.set_times(
+                target.path, modified_ms=source.modified_ms, accessed_ms=source.accessed_ms
+            )
+        if {"p", "a"} & set(self._preserved):
+            target.fs.chmod(target.path, source.mode)
+        if "o" in self._preserved:
+            target.fs.chown(target.path, source.owner, source.group)
+
+
+def _same_file(copy: Copy) -> OSError:
+    return copy.source.error(errno.EINVAL, f"is the same file as `{copy.target.shown}'")
+
+
+def _write_crc_file(file: Item) -> None:
+    """In the layout that Hadoop's local file system checks: a CRC-32 of each 512 bytes."""
+    folder = file.path.removesuffix(file.name)
+    with (
+        file.fs.open(file.path, "rb") as data,
+        file.fs.open_atomic(f"{folder}.{file.name}.crc") as out,
+    ):
+        out.write(b"crc\0" + _CRC_CHUNK_BYTES.to_bytes(4))
+        while chunk := data.read(_CRC_CHUNK_BYTES):
+            out.write(zlib.crc32(chunk).to_bytes(4))

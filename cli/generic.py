@@ -1,0 +1,64 @@
+"""Hadoop's generic options, which come before a command's own."""
+
+from __future__ import annotations
+
+from howdah.common.config import Config, parse_definitions
+from howdah.common.errors import ConfigError, InvalidRequest
+from howdah.common.settings.cluster import DEFAULT_FS
+
+#: Hadoop's tools exit with -1 when they are called wrongly.
+USAGE_ERROR = 255
+HELP_FLAGS = ("-h", "--help", "-help")
+
+GENERIC_HELP = """\
+Generic options, before the command:
+  -D <key=value>   set a value for this command
+  -fs <uri>        the file system of plain paths: file:/// or the cluster's hdfs://host:port
+  -conf <file>     read values from a Hadoop XML configuration file"""
+
+
+class UsageError(InvalidRequest):
+    """The command line is wrong, so the usage follows the message."""
+
+
+def parse_generic(argv: list[str]) -> tuple[Config, bool, list[str]]:
+    """The configuration, whether plain paths are local, and the remaining arguments.
+
+    `-fs` selects a file system and never redefines one, so no token goes to a new address.
+    """
+    config, rest = Config.load(), list(argv)
+    values: dict[str, str] = {}
+    while rest and (rest[0] in ("-fs", "-conf") or rest[0].startswith("-D")):
+        option = rest.pop(0)
+        if option.startswith("-D") and option != "-D":
+            option, value = "-D", option[2:]
+        elif rest:
+            value = rest.pop(0)
+        else:
+            raise UsageError(f"{option} needs a value")
+        if option == "-conf":
+            values = _read_xml(value) | values
+        else:
+            values |= parse_definitions([value]) if option == "-D" else {DEFAULT_FS.key: value}
+    chosen = [values.pop(key) for key in (DEFAULT_FS.key, *DEFAULT_FS.old_names) if key in values]
+    local = bool(chosen) and _is_local(chosen[0], config)
+    return config.override(values), local, rest
+
+
+def _is_local(uri: str, config: Config) -> bool:
+    from howdah.client.hdfs.uris import require_known, split_uri
+
+    if uri == "local" or split_uri(uri).scheme == "file":
+        return True
+    require_known(uri if "://" in uri else f"hdfs://{uri}", config[DEFAULT_FS])
+    return False
+
+
+def _read_xml(path: str) -> dict[str, str]:
+    from xml.etree import ElementTree
+
+    try:
+        properties = ElementTree.parse(path).iter("property")
+    except ElementTree.ParseError as error:
+        raise ConfigError(f"{path} is not a Hadoop XML configuration: {error}") from None
+    return {item.findtext("name", "").strip(): item.findtext("value", "") for item in properties}

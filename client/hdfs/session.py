@@ -1,0 +1,106 @@
+"""One client's standing with the cluster: its channel, its DataNode links and its lease."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from howdah.common.config import Config
+from howdah.common.errors import EXPECTED, HowdahError
+from howdah.common.rpc.channel import Channel
+from howdah.common.security.credentials import Credentials
+from howdah.common.settings.cluster import NAMENODE_ADDRESS
+from howdah.proto import hdfs_pb2
+from howdah.proto import namenode_pb2 as pb
+
+if TYPE_CHECKING:
+    from howdah.client.hdfs.blocks.links import Links
+
+#: Most files are closed sooner, and then the lease costs no call.
+_FIRST_RENEWAL_S = 0.25
+_RENEWALS_PER_LEASE = 4
+
+
+class Session:
+    """Safe to share among threads. In a forked child it raises, before it takes any lock."""
+
+    def __init__(self, config: Config, credentials: Credentials) -> None:
+        self.config = config
+        self.credentials = credentials
+        self.client_name = f"howdah-{os.getpid()}-{os.urandom(8).hex()}"
+        self._channel = Channel("NameNode", config[NAMENODE_ADDRESS], credentials, config)
+        self.call = self._channel.call
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._links: Links | None = None
+        self._defaults: hdfs_pb2.ServerDefaults | None = None
+        self._lease_holds = 0
+        self._is_renewing = False  # True whenever there are holds.
+
+    @property
+    def is_inherited(self) -> bool:
+        return os.getpid() != self._pid
+
+    def refuse_if_inherited(self) -> None:
+        if self.is_inherited:
+            raise HowdahError(
+                "a file system and its open files do not survive a fork: "
+                'start the process with multiprocessing.get_context("spawn")'
+            )
+
+    @property
+    def links(self) -> Links:
+        self.refuse_if_inherited()
+        from howdah.client.hdfs.blocks.links import Links
+
+        with self._lock:
+            if self._links is None:
+                self._links = Links(self._channel, self.credentials, self.config, self.client_name)
+            return self._links
+
+    @property
+    def defaults(self) -> hdfs_pb2.ServerDefaults:
+        if self._defaults is None:
+            reply = self.call(pb.GetServerDefaultsRequest(), pb.GetServerDefaultsResponse)
+            self._defaults = reply.defaults
+        return self._defaults
+
+    @contextmanager
+    def holding_lease(self) -> Iterator[None]:
+        """Keeps this client's open files from being recovered, however long it idles."""
+        self.refuse_if_inherited()
+        with self._lock:
+            self._lease_holds += 1
+            if not self._is_renewing:
+                self._is_renewing = True
+                threading.Thread(target=self._renew, name="howdah-lease", daemon=True).start()
+        try:
+            yield
+        finally:
+            if not self.is_inherited:
+                with self._lock:
+                    self._lease_holds -= 1
+
+    def _renew(self) -> None:
+        pause_s = _FIRST_RENEWAL_S
+        while not self._closed.wait(pause_s):
+            with self._lock:
+                if not self._lease_holds:
+                    self._is_renewing = False
+                    return
+            # A writer meets the failure itself; a closed channel raises ValueError.
+            with suppress(*EXPECTED, ValueError):
+                self.call(pb.RenewLeaseRequest(client_name=self.client_name), pb.Done)
+                pause_s = self.defaults.lease_soft_limit_ms / 1000 / _RENEWALS_PER_LEASE
+
+    def close(self) -> None:
+        if self.is_inherited:
+            return
+        self._closed.set()
+        if self._links:
+            self._links.close()
+        self._channel.close()

@@ -1,0 +1,97 @@
+"""A user's trash: `.Trash/Current` in the home folder, and beside it checkpoints named by time."""
+
+from __future__ import annotations
+
+import calendar
+import posixpath
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from howdah.common import fs_paths
+from howdah.common.errors import InvalidRequest, describe
+from howdah.common.fs_errors import FileSystemError, QuotaExceeded
+from howdah.proto import namenode_pb2 as pb
+
+if TYPE_CHECKING:
+    from howdah.client.hdfs.base import PathLike
+    from howdah.client.hdfs.filesystem import FileSystem
+
+_PRIVATE = 0o700
+
+
+class Trash:
+    def __init__(self, filesystem: FileSystem) -> None:
+        self._fs = filesystem
+        self.folder = fs_paths.trash_folder(filesystem.user)
+        self._current = f"{self.folder}/{fs_paths.TRASH_CURRENT_NAME}"
+
+    @property
+    def interval_s(self) -> int:
+        """How long it keeps things. 0 means that it is off."""
+        return self._fs.session.defaults.trash_interval_minutes * 60
+
+    def put(self, path: PathLike) -> str | None:
+        """Where the path now is; None if the trash is off or holds it already."""
+        path = self._fs.absolute(path)
+        if not self.interval_s or _holds(self.folder, path):
+            return None
+        if _holds(path, self.folder):
+            raise InvalidRequest(_refusal(path, "it contains the trash"))
+        try:
+            self._make_private_folder()
+            target = f"{self._make_parent(path)}/{posixpath.basename(path)}"
+            try:
+                return self._move(path, target)
+            except FileExistsError:
+                return self._move(path, _stamped(target))
+        except (QuotaExceeded, InvalidRequest) as error:
+            raise FileSystemError(_refusal(path, describe(error))) from error
+
+    def expunge(self, *, everything: bool = False) -> None:
+        """Deletes the checkpoints that have expired, and makes one of `Current`."""
+        for entry in self._fs.listdir(self.folder) if self._fs.exists(self.folder) else []:
+            if everything or self._has_expired(entry.name):
+                self._fs.delete(entry.path, recursive=True, missing_ok=True)
+        checkpoint = time.strftime(fs_paths.TRASH_CHECKPOINT_FORMAT, time.gmtime())
+        with suppress(FileNotFoundError, FileExistsError):  # Empty, or done this very second.
+            self._fs.rename(self._current, f"{self.folder}/{checkpoint}")
+
+    def _has_expired(self, name: str) -> bool:
+        try:
+            made = calendar.timegm(time.strptime(name, fs_paths.TRASH_CHECKPOINT_FORMAT))
+        except ValueError:
+            return False
+        return made + self.interval_s < time.time()
+
+    def _make_private_folder(self) -> None:
+        self._fs.mkdirs(self.folder, permission=_PRIVATE)
+
+    def _make_parent(self, path: str) -> str:
+        parent = self._current + posixpath.dirname(path).rstrip("/")
+        try:
+            self._fs.mkdirs(parent, permission=_PRIVATE)
+        except (FileExistsError, NotADirectoryError):  # A file removed earlier has a parent's name.
+            blocker = parent
+            while not self._fs.exists(blocker):
+                blocker = posixpath.dirname(blocker)
+            parent = _stamped(blocker) + parent.removeprefix(blocker)
+            self._fs.mkdirs(parent, permission=_PRIVATE)
+        return parent
+
+    def _move(self, path: str, target: str) -> str:
+        request = pb.Rename2Request(source=path, target=target, move_to_trash=True)
+        self._fs.session.call(request, pb.Done)
+        return target
+
+
+def _holds(folder: str, path: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def _stamped(path: str) -> str:
+    return f"{path}{time.time_ns() // 1_000_000}"
+
+
+def _refusal(path: str, reason: str) -> str:
+    return f'Cannot move "{path}" to the trash, as {reason}. Consider using -skipTrash option'
