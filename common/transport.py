@@ -10,7 +10,7 @@ import select
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -77,7 +77,7 @@ class Connection:
                 try:
                     sent = os.sendfile(self._socket.fileno(), descriptor, offset, end - offset)
                 except BlockingIOError:
-                    self._wait(writable=True)
+                    self._wait_for_room()
                     continue
             else:
                 data = os.pread(descriptor, min(end - offset, _TLS_FILE_READ_BYTES), offset)
@@ -124,9 +124,7 @@ class Connection:
 
     def is_readable(self, timeout_s: float = 0) -> bool:
         """Whether the peer has sent anything, or hung up, by that time."""
-        if self._unread or (not self._is_plain and self._socket.pending()):  # type: ignore[attr-defined]
-            return True
-        return _poll(self._socket, False, timeout_s)
+        return first_readable([self], timeout_s) is not None
 
     def interrupt(self) -> None:
         """From any thread: whoever waits on this connection gets an error."""
@@ -152,12 +150,26 @@ class Connection:
                 return value
         raise ProtocolError("a message's length is malformed")
 
-    def _wait(self, *, writable: bool) -> None:
-        if not _poll(self._socket, writable, self._socket.gettimeout()):
+    def _has_buffered(self) -> bool:
+        return bool(self._unread or (not self._is_plain and self._socket.pending()))  # type: ignore[attr-defined]
+
+    def _wait_for_room(self) -> None:
+        if not _poll([self._socket], select.POLLOUT, self._socket.gettimeout()):
             raise TimeoutError("timed out")
 
     def _closed_early(self) -> int:
         raise ConnectionResetError("the peer closed the connection")
+
+
+def first_readable(connections: Sequence[Connection], timeout_s: float) -> Connection | None:
+    """Waits until one of the peers sends anything or hangs up. None if the time runs out."""
+    is_buffered = any(connection._has_buffered() for connection in connections)
+    streams = [connection._socket for connection in connections]
+    ready = _poll(streams, select.POLLIN, 0 if is_buffered else timeout_s)
+    for connection in connections:
+        if connection._has_buffered() or connection._socket.fileno() in ready:
+            return connection
+    return None
 
 
 def delimited(message: Message) -> bytes:
@@ -278,10 +290,11 @@ class Listener:
             self._slots.release()
 
 
-def _poll(stream: socket.socket, writable: bool, timeout_s: float | None) -> bool:
+def _poll(streams: list[socket.socket], event: int, timeout_s: float | None) -> dict[int, int]:
     poller = select.poll()
-    poller.register(stream, select.POLLOUT if writable else select.POLLIN)
-    return bool(poller.poll(None if timeout_s is None else timeout_s * 1000))
+    for stream in streams:
+        poller.register(stream, event)
+    return dict(poller.poll(None if timeout_s is None else timeout_s * 1000))
 
 
 @cache

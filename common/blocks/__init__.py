@@ -1,0 +1,1 @@
+"""Hadoop's DataTransferProtocol: what its clients and its DataNodes both speak."""

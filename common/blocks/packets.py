@@ -1,0 +1,73 @@
+"""A packet: two lengths, a header, the checksums of its chunks, and then its bytes."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+from howdah.common import transport
+from howdah.common.blocks.checksums import packed_bytes
+from howdah.common.transport import Connection, ProtocolError
+from howdah.proto.datatransfer_pb2 import PacketHeader
+
+#: What we send. Larger packets no longer fit the processor's cache.
+PACKET_BYTES = 1024 * 1024
+PACKET_BYTES_MAX = 16 * 1024 * 1024
+KEEP_ALIVE = -1  # A sequence number.
+
+_LENGTHS = struct.Struct(">IH")  # The first counts itself, the checksums and the bytes.
+_OWN_LENGTH = 4
+
+
+class Head(NamedTuple):
+    """All of a packet but its bytes."""
+
+    sequence: int
+    offset: int
+    length: int = 0
+    sums: bytes = b""
+    is_last: bool = False
+    sync: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.length
+
+    def pack(self) -> bytes:
+        header = PacketHeader(
+            offset=self.offset,
+            sequence=self.sequence,
+            is_last=self.is_last,
+            length=self.length,
+            sync=self.sync or None,
+        ).SerializeToString()
+        lengths = _LENGTHS.pack(_OWN_LENGTH + len(self.sums) + self.length, len(header))
+        return lengths + header + self.sums
+
+
+def receive_head(connection: Connection, chunk_bytes: int) -> Head:
+    """The bytes come next, for the caller to put where it likes. No `chunk_bytes`, no checksums."""
+    payload_bytes, header_bytes = _LENGTHS.unpack(connection.receive(_LENGTHS.size))
+    if payload_bytes > PACKET_BYTES_MAX:
+        raise ProtocolError(
+            f"a packet of {payload_bytes:,} bytes is past the limit of {PACKET_BYTES_MAX:,}"
+        )
+    header = transport.parse(PacketHeader, connection.receive(header_bytes))
+    length = header.length
+    sums_bytes = packed_bytes(length, chunk_bytes) if chunk_bytes else 0
+    if length < 0 or header.offset < 0 or payload_bytes != _OWN_LENGTH + sums_bytes + length:
+        raise ProtocolError("a packet's lengths do not add up")
+    sums = connection.receive(sums_bytes)
+    return Head(header.sequence, header.offset, length, sums, header.is_last, header.sync)
+
+
+class Scratch:
+    """One buffer for packet after packet, no larger than they have needed."""
+
+    def __init__(self) -> None:
+        self._buffer = memoryview(bytearray())
+
+    def take(self, length: int) -> memoryview:
+        if length > len(self._buffer):
+            self._buffer = memoryview(bytearray(length))
+        return self._buffer[:length]
