@@ -17,7 +17,7 @@ class Application:
     def __init__(self, application_id: str) -> None:
         self.id = application_id
         self.user = ""  # Unknown for one that an earlier run of the NodeManager left logs of.
-        self.token = ""
+        self._token = ""
         #: Holds the home, the outputs and the containers' working folders. None before the first
         #: container and after the application's end.
         self.folder: Path | None = None
@@ -25,16 +25,16 @@ class Application:
         self.ended: dict[str, ContainerStatus] = {}
         self.has_ended = False
 
-    def settle(self, disk: Path, config: Config) -> Path:
+    def settle(self, disk: Path, config: Config, token: str) -> Path:
         """Makes its folder there, with a `HOWDAH_HOME` for its containers."""
         folder = disk / self.id
         (folder / OUTPUTS).mkdir(parents=True, exist_ok=True)
-        write_client_home(config, folder / HOME, self.token)
-        self.folder = folder
+        write_client_home(config, folder / HOME, token)
+        self.folder, self._token = folder, token
         return folder
 
     def renew(self, token: str) -> None:
-        was, self.token = self.token, token
-        if self.folder and token != was:
+        if self.folder and token != self._token:
             names = (self.id, HOME, *TOKEN_FILE.split("/"))
             untrusted.replace_file(self.folder.parent, *names, content=token.encode())
+            self._token = token

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import os
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -49,10 +50,7 @@ class Starter:
         self.accounts.admit(launch.user)
         context = launch.context
         environment.check_launch(context)
-        application.renew(launch.token)
-        folder = application.folder
-        if not folder or self._disks.is_broken(folder.parent):
-            folder = application.settle(self._disks.choose(), self._config)
+        folder = self._settle(application, launch.token)
         container = self._describe(launch, folder)
         # Short, since a Unix socket made in it must fit in 108 bytes.
         temporary = folder.parent / f"t{next(self._numbers)}"
@@ -88,6 +86,13 @@ class Starter:
         from howdah.client.hdfs.filesystem import FileSystem
 
         return FileSystem(config=self._config, credentials=credentials)
+
+    def _settle(self, application: Application, token: str) -> Path:
+        folder = application.folder
+        if folder and os.path.isdir(folder) and not self._disks.is_broken(folder.parent):
+            application.renew(token)
+            return folder
+        return application.settle(self._disks.choose(), self._config, token)
 
     def _describe(self, launch: Launch, folder: Path) -> Container:
         granted = launch.container

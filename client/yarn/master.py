@@ -134,14 +134,17 @@ class ApplicationMaster:
             await self._wait_for_news()
             yield self._events.popleft()
 
-    async def finish(self, *, succeeded: bool, diagnostics: str = "", result: bytes = b"") -> None:
+    async def finish(
+        self, *, succeeded: bool, killed: bool = False, diagnostics: str = "", result: bytes = b""
+    ) -> None:
         """Ends the application for good and stops its containers. Exit within a few seconds.
 
-        The client finds `diagnostics` and `result` in the application's last report.
+        The client finds `diagnostics` and `result` in the application's last report. One that did
+        not succeed has failed, unless it was `killed` at its user's wish.
         """
         self._conversation.cancel()
         self._fail(InvalidRequest("the application has finished, so no event will come"))
-        status = pb.Final.SUCCEEDED if succeeded else pb.Final.FAILED
+        status = pb.Final.SUCCEEDED if succeeded else pb.Final.KILLED if killed else pb.Final.FAILED
         request = pb.FinishRequest(status=status, diagnostics=diagnostics, result=result)
         await self._call(request, pb.Done)
 

@@ -78,12 +78,12 @@ class Gatherer:
 
     def _upload(self, application: str, user: str) -> None:
         index = self._store.index(application)
-        if not index.entries:
-            return
         folder = log_format.gathered_folder(self._config, application)
         path = posixpath.join(folder, log_format.gathered_name(self._node))
         partial = f"{path}.{time.time_ns()}.partial"  # An earlier try may hold a lease on its own.
         with self._connect() as filesystem:
+            if filesystem.exists(path):  # From before a crash, which left only some logs here.
+                return
             filesystem.mkdirs(folder, permission=0o755)
             with filesystem.open(partial, "xb", permission=0o600) as file:
                 position = 0
@@ -93,7 +93,7 @@ class Gatherer:
                 file.write(log_format.pack_index(index))
             if user and user != self._config[SUPERUSER]:
                 filesystem.chown(partial, user)
-            filesystem.rename(partial, path, overwrite=True)
+            filesystem.rename(partial, path)
 
     def _append(self, entry: LogEntry, gathered: BinaryIO) -> int:
         entry.dropped = max(entry.size - self._config[settings.GATHERED_LOG_BYTES_MAX], 0)

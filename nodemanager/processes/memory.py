@@ -38,8 +38,10 @@ class MemoryMeter:
             children[self._parents[process]].append(process)
         excesses = []
         for keeper, limit_bytes in limits_bytes.items():
-            # Between vfork and exec, a newcomer shows all of its parent's memory as its own.
-            pids = [process[0] for process in _below(keeper, children) if process in known]
+            # Between vfork and exec, a deeper newcomer shows all of its parent's memory as its own.
+            counted = set(children[keeper])
+            counted.update(process for process in _below(keeper, children) if process in known)
+            pids = [pid for pid, _ in counted]
             if sum(map(_resident_bytes, pids)) > limit_bytes:
                 shares = {pid: _own_bytes(pid) for pid in pids}
                 if sum(shares.values()) > limit_bytes:

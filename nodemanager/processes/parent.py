@@ -24,6 +24,7 @@ def main(modules: list[str]) -> None:
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     tree.adopt_orphans()
+    tree.forbid_new_privileges()
     _warm(modules)
     signals = Signals(signal.SIGCHLD)
     keepers: set[int] = set()

@@ -9,12 +9,18 @@ from collections.abc import Collection, Iterator
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
 _prctl = ctypes.CDLL(None, use_errno=True).prctl
 
 
 def adopt_orphans() -> None:
     """From now on a descendant whose parent ends becomes this process's child, not init's."""
     _set_option(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def forbid_new_privileges() -> None:
+    """For this process and all below it. One that `sudo` had raised could not be killed."""
+    _set_option(_PR_SET_NO_NEW_PRIVS, 1)
 
 
 def die_with_parent() -> None:

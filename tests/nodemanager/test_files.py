@@ -86,7 +86,7 @@ def test_clean_up_removes_anything_and_follows_no_link(tmp_path):
 
 def test_a_renewed_token_reaches_the_home_and_follows_no_link(tmp_path):
     application = Application(APPLICATION)
-    credentials = application.settle(tmp_path, Config()) / "home/credentials"
+    credentials = application.settle(tmp_path, Config(), "first") / "home/credentials"
     application.renew("second")
     assert (credentials / "token").read_text() == "second"
     credentials.rename(tmp_path / "outside")
@@ -134,6 +134,13 @@ def test_the_end_of_a_long_log_is_gathered(gatherer, tmp_path):
         ("stderr", 1, 0, 0),
         ("stdout", 10, 1, 6),
     ]
+
+
+def test_gathering_again_after_a_crash_in_the_clean_up_loses_nothing(gatherer, tmp_path):
+    asyncio.run(gatherer.gather(APPLICATION, ""))
+    (tmp_path / "logs" / APPLICATION / CONTAINER / "stdout").unlink()
+    assert asyncio.run(gatherer.gather(APPLICATION, ""))
+    assert b"6789" in (tmp_path / "gathered" / APPLICATION / "node1.logs").read_bytes()
 
 
 def test_a_failure_to_gather_is_reported_and_not_raised(gatherer, tmp_path):

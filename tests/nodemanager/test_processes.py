@@ -149,7 +149,8 @@ def test_an_entry_point_ends_after_its_threads_and_exit_handlers(rig):
 
         def main(_):
             atexit.register(print, "handler", end="")
-            threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
+            first = threading.current_thread()
+            threading.Thread(target=lambda: (first.join(), print("thread"))).start()
             return 7
     """) == (7, "thread\nhandler", "")  # fmt: skip
 

@@ -47,7 +47,7 @@ class Service:
     def __init__(self, folder, stack, tls):
         self.authority = Authority.generate("ana")
         application = Application(APPLICATION)
-        self.folder = application.settle(folder, Config()) / OUTPUTS
+        self.folder = application.settle(folder, Config(), "") / OUTPUTS
         self.trusted_pem = identity_file = None
         if tls:
             self.trusted_pem, identity = certificates.new_throwaway()
