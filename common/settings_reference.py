@@ -12,9 +12,10 @@ from howdah.common.settings.kinds import Setting
 _INTRODUCTION = """\
 # Settings
 
-`cluster.yaml`, in `HOWDAH_HOME`, has one `key: value` for each setting that differs from its default.
-`-D key=value` overrides one for a command or a job, and `howdah up -D` saves it. Daemons read the
-file when they start. An unknown key is an error in the file; a job's own `-D` keys pass through to it.
+`cluster.yaml`, in `HOWDAH_HOME`, has one `key: value` for each setting that differs from its
+default. `-D key=value` overrides one for a command or a job, and `howdah up -D` saves it. Daemons
+read the file when they start. An unknown key is an error in the file; a job's own `-D` keys pass
+through to it.
 
 Sizes are in bytes, or have a binary unit: `64k`, `128m`. Times take `ms`, `s`, `m`, `h` or `d`.
 

@@ -11,7 +11,7 @@ from howdah.common.config import Config
 from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
 from howdah.common.machine import measure_machine
-from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME
+from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME, SUPERUSER
 from howdah.common.settings.namenode import REPLICATION
 from howdah.common.settings.nodemanager import NODE_CORES, NODE_MEMORY_MB
 from howdah.deploy import setup
@@ -20,6 +20,7 @@ from howdah.deploy.roles import MASTER_ROLES, WORKER_ROLES, default_folder
 
 NODES_MAX = 64
 _REPLICAS = 3
+_SAFE_MODE_TIMEOUT_S = 60
 
 
 class LocalDaemons:
@@ -47,6 +48,7 @@ class LocalDaemons:
             except BaseException:
                 stop_all(was_down)
                 raise
+            self._wait_until_writable()
 
     def down(self) -> None:
         """NodeManagers first, so that they can still report as they stop."""
@@ -70,6 +72,15 @@ class LocalDaemons:
         if role == "nodemanager":
             daemon.settings.update(self._share_of_machine())
         return daemon
+
+    def _wait_until_writable(self) -> None:
+        from howdah.client import FileSystem  # Not at the top: `howdah status` needs no gRPC.
+        from howdah.client.hdfs.admin import Admin
+        from howdah.deploy.users import make_home_folder
+
+        with FileSystem(config=self.config) as files:
+            Admin(files).wait_out_of_safe_mode(_SAFE_MODE_TIMEOUT_S)
+            make_home_folder(files, self.config[SUPERUSER])
 
     def _share_of_machine(self) -> dict[str, int]:
         machine, nodes = measure_machine(), self.config[LOCAL_NODES]

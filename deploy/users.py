@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from howdah.client import FileSystem
-from howdah.client.hdfs.admin import HdfsAdmin
+from howdah.client.hdfs.admin import Admin
 from howdah.client.yarn.client import YarnClient
 from howdah.common.config import FILE_NAME, Config
 from howdah.common.errors import InvalidRequest
@@ -19,12 +19,11 @@ from howdah.proto.rpc_pb2 import Revocation
 _USER_NAME = re.compile(r"\w[\w.@-]{0,63}")
 
 
-def make_home_folder(config: Config, user: str) -> None:
-    with FileSystem(config=config) as files:
-        folder = f"/user/{user}"
-        if not files.exists(folder):
-            files.mkdirs(folder)
-            files.chown(folder, user)
+def make_home_folder(files: FileSystem, user: str) -> None:
+    folder = f"/user/{user}"
+    if not files.exists(folder):
+        files.mkdirs(folder)
+        files.chown(folder, user)
 
 
 def admit(config: Config, user: str, lifetime_s: float | None) -> str:
@@ -32,7 +31,8 @@ def admit(config: Config, user: str, lifetime_s: float | None) -> str:
     if not _USER_NAME.fullmatch(user):
         raise InvalidRequest(f"a user's name is up to 64 letters, digits and _.@-, not {user!r}")
     authority = Authority.load(config)
-    make_home_folder(config, user)
+    with FileSystem(config=config) as files:
+        make_home_folder(files, user)
     return authority.issue(user, config[TOKEN_LIFETIME_S] if lifetime_s is None else lifetime_s)
 
 
@@ -46,6 +46,6 @@ def revoke(config: Config, user: str) -> None:
     if user == Authority.load(config).superuser:
         raise InvalidRequest(f"{user} owns the cluster and holds its keys, so needs no token")
     revocation = Revocation(user=user, issued_until_ms=int(time.time() * 1000))
-    with HdfsAdmin(config) as hdfs, YarnClient(config) as yarn:
-        hdfs.revoke_tokens(revocation)
+    with FileSystem(config=config) as files, YarnClient(config) as yarn:
+        Admin(files).revoke_tokens(revocation)
         yarn.revoke_tokens(revocation)
