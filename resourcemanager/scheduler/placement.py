@@ -1,0 +1,112 @@
+"""Chooses a want of a group, and a node with room for it, as near its data as patience allows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from howdah.proto.yarn_pb2 import ANYWHERE, NODE_LOCAL, OFF_RACK, RACK_LOCAL, Locality
+from howdah.resourcemanager.scheduler.model import Group, Node, Want
+from howdah.resourcemanager.scheduler.pool import Pool, Room
+
+Placement: TypeAlias = tuple[Want, Node, "Locality.ValueType"]
+
+#: With room on more than this fraction of the nodes, waiting for locality leaves them idle.
+_BUSY_ROOM_FRACTION = 0.1
+
+
+class Placer:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self.retry_at = math.inf  # When a group that was left waiting will settle for less.
+
+    def place(self, group: Group, room: Room, now: float, delay_s: float) -> Placement | None:
+        if group.terms.avoid:
+            room = self._without_avoided(group, room)
+        if group.by_node and (placement := _on_preferred_node(group, room)):
+            if len(room.nodes) <= _BUSY_ROOM_FRACTION * len(self._pool.usable):
+                group.stalled_at = None
+            return placement
+        if not (node := room.first()):
+            return None
+        if group.anywhere:
+            return next(iter(group.anywhere)), node, ANYWHERE
+        if group.terms.strict:
+            return self._on_preferred_rack(group, room)
+        if self._waits(group, now, delay_s, group.by_node, self._pool.usable):
+            return None
+        if placement := self._on_preferred_rack(group, room):
+            return placement
+        if self._waits(group, now, 2 * delay_s, group.by_rack, self._pool.racks):
+            return None
+        return next(iter(group.wants)), node, OFF_RACK
+
+    def _waits(
+        self,
+        group: Group,
+        now: float,
+        delay_s: float,
+        preferred: Mapping[str, object],
+        existing: Mapping[str, object],
+    ) -> bool:
+        if group.stalled_at is None:
+            group.stalled_at = now
+        until = group.stalled_at + delay_s
+        if now >= until or preferred.keys().isdisjoint(existing.keys()):
+            return False
+        self.retry_at = min(self.retry_at, until)
+        return True
+
+    def _on_preferred_rack(self, group: Group, room: Room) -> Placement | None:
+        if len(room.nodes) <= len(group.by_rack):
+            nearby = (node for node in room if node.rack in group.by_rack)
+            node = next(nearby, None)
+        else:
+            racks = (self._pool.racks.get(rack, {}) for rack in group.by_rack)
+            node = next(filter(None, (_first_with_room(rack, room) for rack in racks)), None)
+        return node and (next(iter(group.by_rack[node.rack])), node, RACK_LOCAL)
+
+    def _without_avoided(self, group: Group, room: Room) -> Room:
+        avoid, shape = group.terms.avoid, room.shape
+        others = (node for name, node in self._pool.usable.items() if name not in avoid)
+        if not any(node.could_hold(shape, node.master_memory) for node in others):
+            return room
+        narrowed = Room(shape)
+        narrowed.nodes = room.nodes.copy()
+        for name in narrowed.nodes.keys() & avoid:
+            del narrowed.nodes[name]
+        return narrowed
+
+
+def best_want_for(group: Group, node: Node) -> Placement:
+    """For a node that was reserved."""
+    if wants := group.by_node.get(node.name):
+        return next(iter(wants)), node, NODE_LOCAL
+    if wants := group.by_rack.get(node.rack):
+        return next(iter(wants)), node, RACK_LOCAL
+    want = next(iter(group.anywhere or group.wants))
+    return want, node, ANYWHERE if group.anywhere else OFF_RACK
+
+
+def _on_preferred_node(group: Group, room: Room) -> Placement | None:
+    # The emptiest of the oldest want's nodes leaves the most choice to the wants behind it.
+    oldest = next(iter(group.wants))
+    best = None
+    for name in oldest.nodes:
+        if (node := room.get(name)) and (best is None or node.free_cores > best.free_cores):
+            best = node
+    if best:
+        return oldest, best, NODE_LOCAL
+    if node := _first_with_room(group.by_node, room):
+        return next(iter(group.by_node[node.name])), node, NODE_LOCAL
+    return None
+
+
+def _first_with_room(names: Mapping[str, object], room: Room) -> Node | None:
+    """Walks the shorter side: a busy cluster has little room, and an idle one matches at once."""
+    few, many = (names, room.nodes) if len(names) < len(room.nodes) else (room.nodes, names)
+    while (name := next(filter(many.__contains__, few), None)) is not None:
+        if node := room.get(name):
+            return node
+    return None

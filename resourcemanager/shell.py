@@ -1,0 +1,159 @@
+"""Gives the core its time, its journal and its long polls."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
+from typing import TypeVar
+
+from howdah.common.config import Config
+from howdah.common.journal.folders import FolderStore
+from howdah.common.journal.journal import Journal
+from howdah.common.security.authority import Authority
+from howdah.common.settings.cluster import TOKEN_LIFETIME_S
+from howdah.proto import resourcemanager_pb2 as pb
+from howdah.proto.resourcemanager_journal_pb2 import Record
+from howdah.resourcemanager.core import recovery
+from howdah.resourcemanager.core.manager import TICK_S, ResourceManager
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+#: A checkpoint is taken once the records since the last are this large, and larger than it was.
+CHECKPOINT_AFTER_BYTES = 8 * 1024 * 1024
+
+
+class Shell:
+    def __init__(self, config: Config, authority: Authority, store: FolderStore) -> None:
+        self._authority = authority
+        self._clock_offset_s = time.time() - time.monotonic()
+        self._waiters: dict[str, set[asyncio.Future[None]]] = {}
+        self._retry: asyncio.TimerHandle | None = None
+        self._retry_at = math.inf
+        survey = store.recover()
+        chunks = list(survey.checkpoint_chunks())
+        tail = [record for _, record in survey.records()]
+        self._checkpoint_bytes, self._tail_bytes = sum(map(len, chunks)), sum(map(len, tail))
+        self.journal = Journal(store)
+        lifetime_s = config[TOKEN_LIFETIME_S]
+        self.core = ResourceManager(
+            config,
+            lambda user, application: authority.issue(user, lifetime_s, application=application),
+            self._now(),
+            map(Record.FromString, chain(chunks, tail)),
+        )
+        for user, until_ms in self.core.state.revoked_until_ms.items():
+            authority.revoke(user, until_ms)
+        self._settle()
+
+    def apply(self, event: Callable[[], T]) -> T:
+        """Runs one event on the core. Nothing that it returns may be sent before a sync."""
+        self.core.state.now = self._now()
+        try:
+            return event()
+        finally:
+            self._settle()
+
+    async def answer(self, event: Callable[[], T]) -> T:
+        """Even a refusal waits for the sync: `Fenced` tells of a record as much as a reply does."""
+        try:
+            return self.apply(event)
+        finally:
+            await self.journal.synced()
+
+    async def poll(
+        self, topic: str, wait_s: float, look: Callable[[], T], has_news: Callable[[T], object]
+    ) -> T:
+        """Answers with what `look` gives, as soon as that is news or the time is up."""
+        give_up_at = self._now() + wait_s
+        try:
+            while not has_news(seen := self.apply(look)) and self._now() < give_up_at:
+                await self._wait(topic, give_up_at - self._now())
+            return seen
+        finally:
+            await self.journal.synced()
+
+    async def keep_time(self) -> None:
+        while True:
+            due = self._now() + TICK_S
+            await asyncio.sleep(TICK_S)
+            self.core.state.now = self._now()
+            if (late_s := self._now() - due) > TICK_S:
+                self.core.excuse_silence(late_s)
+            await self.answer(self.core.tick)
+
+    async def keep_journal_short(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_S)
+            if self._tail_bytes > max(CHECKPOINT_AFTER_BYTES, self._checkpoint_bytes):
+                chunks = [it.SerializeToString() for it in recovery.checkpoint(self.core.state)]
+                self._checkpoint_bytes, self._tail_bytes = sum(map(len, chunks)), 0
+                try:
+                    await self.journal.save_checkpoint(self.journal.last_txid, chunks)
+                except OSError:
+                    log.exception("no checkpoint was saved; the journal keeps every record")
+
+    def _now(self) -> float:
+        return time.monotonic() + self._clock_offset_s
+
+    def _settle(self) -> None:
+        self.core.schedule()
+        for record in self.core.take_records():
+            _log(record)
+            data = record.SerializeToString()
+            self.journal.append(data)
+            self._tail_bytes += len(data)
+            if record.HasField("revocation"):
+                self._authority.revoke(record.revocation.user, record.revocation.issued_until_ms)
+        for topic in self.core.take_woken():
+            for waiter in self._waiters.get(topic, ()):
+                if not waiter.done():
+                    waiter.set_result(None)
+        if self.core.scheduler.retry_at != self._retry_at:
+            self._set_retry(self.core.scheduler.retry_at)
+
+    def _set_retry(self, retry_at: float) -> None:
+        if self._retry:
+            self._retry.cancel()
+        self._retry_at = retry_at
+        if retry_at < math.inf:
+            delay_s = retry_at - self._now()
+            self._retry = asyncio.get_running_loop().call_later(delay_s, self._on_retry)
+
+    def _on_retry(self) -> None:
+        self._retry_at = math.inf
+        self.apply(self.core.schedule)
+
+    async def _wait(self, topic: str, timeout_s: float) -> None:
+        waiter = asyncio.get_running_loop().create_future()
+        waiters = self._waiters.setdefault(topic, set())
+        waiters.add(waiter)
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout_s):
+                    await waiter
+        finally:
+            waiters.remove(waiter)
+            if not waiters:
+                del self._waiters[topic]
+
+
+def _log(record: Record) -> None:
+    if record.HasField("standing"):
+        report = record.standing.report
+        log.info(
+            "%s (%r of %r in %s) is %s, with %d attempts so far %.300r",
+            report.id,
+            report.name,
+            report.user,
+            report.queue,
+            pb.ApplicationState.Name(report.state),
+            len(report.attempts),
+            report.attempts[-1].diagnostics if report.attempts else report.diagnostics,
+        )
