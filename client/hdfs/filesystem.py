@@ -57,8 +57,10 @@ class FileSystem(BaseFileSystem):
         self.user = credentials.user
         self._umask = config[UMASK]
         # Unless they are set here, 0 leaves these to the NameNode.
-        self._replication = config[REPLICATION] if REPLICATION in config else 0
-        self._block_size = config[BLOCK_SIZE] if BLOCK_SIZE in config else 0
+        self._replication, self._block_size = (
+            config[setting] if setting.key in config.values else 0
+            for setting in (REPLICATION, BLOCK_SIZE)
+        )
         self._writers: WeakSet[IO[Any]] = WeakSet()
         self.session = Session(config, credentials)
         self._call = self.session.call

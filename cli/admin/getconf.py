@@ -1,0 +1,44 @@
+"""`hdfs getconf`. It reads this machine's configuration and calls nobody."""
+
+from __future__ import annotations
+
+import json
+
+from howdah.cli.admin.parsing import Parser
+from howdah.cli.generic import UsageError
+from howdah.client.hdfs.uris import split_uri
+from howdah.common.addresses import split_address
+from howdah.common.config import Config, setting_areas
+from howdah.common.settings.cluster import DEFAULT_FS, NAMENODE_ADDRESS
+from howdah.common.settings.kinds import DECLARED
+from howdah.common.settings.namenode import EXCLUDE_FILE
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser("hdfs getconf", "Prints a value from the configuration.")
+    choice = parser.add_mutually_exclusive_group(required=True)
+    choice.add_argument("-confKey", metavar="KEY", help="any setting; a size is in bytes")
+    choice.add_argument("-namenodes", action="store_true", help="the NameNode's host")
+    choice.add_argument("-nnRpcAddresses", action="store_true", help="its host:port in hdfs://")
+    choice.add_argument("-excludeFile", action="store_true", help="the nodes to decommission")
+    config, options = parser.read(argv)
+    if options.namenodes:
+        print(split_address(config[NAMENODE_ADDRESS])[0])
+    elif options.nnRpcAddresses:
+        print(split_uri(config[DEFAULT_FS]).address)
+    else:
+        print(_value(config, EXCLUDE_FILE.key if options.excludeFile else options.confKey))
+    return 0
+
+
+def _value(config: Config, key: str) -> str:
+    setting_areas()
+    if setting := DECLARED.get(key):
+        raw = config.values.get(setting.key, setting.default)
+        if setting.expects.startswith("a size"):
+            return str(config[setting])
+    elif key in config.values:
+        raw = config.values[key]
+    else:
+        raise UsageError(f"Configuration {key} is missing.")
+    return raw if isinstance(raw, str) else json.dumps(raw)

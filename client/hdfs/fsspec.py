@@ -1,0 +1,176 @@
+"""`howdah://` for fsspec, and so for pandas, pyarrow and DuckDB.
+
+A URL is `howdah:///path`, or `howdah://host:port/path` with the configured cluster's address.
+"""
+
+from __future__ import annotations
+
+import errno
+import posixpath
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from glob import has_magic
+from typing import Any
+
+from fsspec import AbstractFileSystem
+from fsspec.utils import stringify_path
+
+from howdah.client.hdfs.base import MISSING, checked, staging_path
+from howdah.client.hdfs.filesystem import FileSystem
+from howdah.client.hdfs.status import FileStatus
+from howdah.client.hdfs.uris import split_uri
+from howdah.common.config import Config
+from howdah.common.errors import Unsupported, not_found, os_error
+
+
+class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
+    """`home` is a `HOWDAH_HOME` other than the environment's."""
+
+    protocol = "howdah"
+    root_marker = "/"
+
+    def __init__(self, address: str = "", home: str | None = None, **options: Any) -> None:
+        super().__init__(**options)
+        self._address = address
+        self._home = home
+
+    @cached_property
+    def client(self) -> FileSystem:
+        return FileSystem(f"hdfs://{self._address}", config=Config.load(self._home))
+
+    @classmethod
+    def _strip_protocol(cls, path: Any) -> Any:
+        if isinstance(path, list):
+            return [cls._strip_protocol(one) for one in path]
+        _, address, plain = split_uri(str(stringify_path(path)))
+        if address and ":" not in address:  # As in howdah://data/x, which has no host.
+            plain = f"/{address}{plain}"
+        return "/" + plain.strip("/")
+
+    @staticmethod
+    def _get_kwargs_from_urls(path: str) -> dict[str, str]:
+        address = split_uri(path).address
+        return {"address": address} if ":" in address else {}
+
+    def _path(self, url: Any) -> str:
+        """Each URL's address is checked, since one instance may be handed any URL."""
+        address = self._get_kwargs_from_urls(str(url)).get("address", "")
+        return self.client.absolute(f"hdfs://{address}{self._strip_protocol(url)}")
+
+    def info(self, path: str, **options: Any) -> dict[str, Any]:
+        try:
+            return _info(self.client.stat(self._path(path)))
+        except MISSING:
+            raise not_found(self._path(path)) from None
+
+    def ls(self, path: str, detail: bool = False, **options: Any) -> list[Any]:
+        entries = self.client.scandir(self._path(path))
+        return [_info(entry) if detail else entry.path for entry in entries]
+
+    def exists(self, path: str, **options: Any) -> bool:
+        """fsspec's own would also say no when the cluster is down."""
+        return self.client.exists(self._path(path))
+
+    def isdir(self, path: str) -> bool:
+        return self.client.is_dir(self._path(path))
+
+    def isfile(self, path: str) -> bool:
+        status = self.client.stat_or_none(self._path(path))
+        return status is not None and not status.is_dir
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(self.info(path)["mtime"], UTC)
+
+    def mkdir(self, path: str, create_parents: bool = True, **options: Any) -> None:
+        if not create_parents:
+            self.info(self._parent(path))
+        self.makedirs(path)
+
+    def makedirs(self, path: str, exist_ok: bool = False) -> None:
+        if not exist_ok and self.exists(path):
+            raise os_error(errno.EEXIST, self._path(path))
+        self.client.mkdirs(self._path(path))
+
+    def rmdir(self, path: str) -> None:
+        if self.isfile(path):
+            raise os_error(errno.ENOTDIR, self._path(path))
+        self.client.delete(self._path(path))
+
+    def rm_file(self, path: str) -> None:
+        self.client.delete(self._path(path))
+
+    def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
+        """For good: only the shell uses the trash."""
+        for one in path if isinstance(path, list) else [path]:
+            self._path(one)
+        whole_trees = recursive and maxdepth is None
+        paths = self.expand_path(path, recursive=recursive and not whole_trees, maxdepth=maxdepth)
+        checked(self.client.delete_many(reversed(paths), recursive=whole_trees))
+
+    def mv(self, path1: Any, path2: Any, **options: Any) -> None:
+        """One path to a new name, or over a file, is an atomic rename."""
+        is_plain = isinstance(path1, str) and isinstance(path2, str) and not has_magic(path1)
+        if not is_plain or path2.endswith("/") or self.isdir(path2):
+            super().mv(path1, path2, **options)
+        elif self._path(path1) != self._path(path2):
+            self.client.mkdirs(posixpath.dirname(self._path(path2)))
+            self.client.rename(self._path(path1), self._path(path2), overwrite=True)
+
+    def cp_file(self, path1: str, path2: str, **options: Any) -> None:
+        if self.info(path1)["type"] == "directory":
+            self.client.mkdirs(self._path(path2))
+        else:
+            with self.client.open_atomic(self._path(path2)) as file:
+                file.writelines(self.client.read_chunks(self._path(path1)))
+
+    def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **options: Any) -> None:
+        self.pipe({path: value}, mode=mode)
+
+    def pipe(
+        self, path: str | Mapping[str, bytes], value: bytes = b"", mode: str = "overwrite", **_: Any
+    ) -> None:
+        contents = path if isinstance(path, Mapping) else {path: value}
+        files = [(self._path(name), bytes(content)) for name, content in contents.items()]
+        checked(self.client.write_many(files, overwrite=mode != "create"))
+
+    def touch(self, path: str, truncate: bool = True, **options: Any) -> None:
+        if truncate or not self.exists(path):
+            self.pipe_file(path, b"")
+        else:
+            now_ms = int(datetime.now(UTC).timestamp() * 1000)
+            self.client.set_times(self._path(path), modified_ms=now_ms, accessed_ms=now_ms)
+
+    def chmod(self, path: str, mode: int) -> None:
+        self.client.chmod(self._path(path), mode)
+
+    def open(self, path: str, *arguments: Any, **options: Any) -> Any:
+        return super().open(self._path(path), *arguments, **options)
+
+    def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **options: Any) -> Any:
+        """fsspec's `block_size` is a buffer's, so it is not passed on."""
+        path, replication = self._path(path), options.get("replication")
+        if autocommit or mode == "rb":
+            return self.client.open(path, mode, replication=replication)
+        if mode == "ab":
+            raise Unsupported("a transaction cannot append, since that could not be undone")
+        staged = staging_path(path)
+        file: Any = self.client.open(staged, "xb", replication=replication)
+        file.commit = partial(self.client.rename, staged, path, overwrite=mode == "wb")
+        file.discard = partial(self.client.delete, staged, missing_ok=True)
+        return file
+
+
+def _info(status: FileStatus) -> dict[str, Any]:
+    return {
+        "name": status.path,
+        "type": "directory" if status.is_dir else "file",
+        "size": status.size,
+        "mtime": status.modified_ms / 1000,
+        "mode": status.mode,
+        "owner": status.owner,
+        "group": status.group,
+        "replication": status.replication,
+        "block_size": status.block_size,
+        "ino": status.file_id,
+    }
