@@ -87,7 +87,9 @@ def plan_splits(
 
 def count_reducers(job: type[Job], config: Config, splits: Sequence[Split], slots: int) -> int:
     """The user's choice, or else the job's, with `auto` worked out."""
-    chosen = config[REDUCERS] if REDUCERS in config else job.reducers
+    chosen = job.reducers
+    if REDUCERS in config:
+        chosen = "auto" if (given := config[REDUCERS]) is None else given
     if isinstance(chosen, int):
         return chosen
     shrinks = job.aggregate or overrides(job, "combine")

@@ -34,6 +34,9 @@ class Piece(NamedTuple):
 class Chunk:
     """Consecutive input records. A subclass may make its two views straight from the bytes."""
 
+    #: Whether the columns hold just what the records do, types included.
+    has_exact_columns = False
+
     def __init__(self, offsets: Sequence[int], keys: list[Any], values: list[Any]) -> None:
         #: Where each record starts in its file, for error messages and progress.
         self.offsets = offsets
@@ -46,10 +49,10 @@ class Chunk:
 
     def columns(self) -> tuple[pa.Array, pa.Array]:
         """The keys and the values, for `map_batch`."""
-        from howdah.mapreduce.shuffle.columns import to_column
+        import pyarrow as pa
 
         keys, values = self.records()
-        return to_column(keys), to_column(values)
+        return pa.array(keys), pa.array(values)
 
 
 class InputFormat:

@@ -1,0 +1,20 @@
+"""Counts the words of a text."""
+
+from typing import Any
+
+from howdah.mapreduce import Job
+from howdah.mapreduce.job import Pairs
+
+
+class WordCount(Job):
+    reducers = "auto"
+    aggregate = "count"
+
+    def map_batch(self, offsets: Any, lines: Any) -> Pairs:
+        import pyarrow.compute as pc  # Here, so that submitting the job need not load it.
+
+        words = pc.ascii_split_whitespace(lines).flatten()
+        lengths = pc.binary_length(words)
+        if pc.min(lengths).as_py() == 0:  # Left by blank lines, and by space at either end.
+            words = words.filter(pc.greater(lengths, 0))
+        yield words, None

@@ -1,0 +1,150 @@
+"""Reads and writes lines of text, a chunk at a time."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from howdah.common.errors import InvalidRequest, LimitExceeded
+from howdah.common.settings.job import LINE_BYTES_MAX
+from howdah.mapreduce.formats.base import CHUNK_BYTES, Chunk, Piece, Writer
+from howdah.mapreduce.shuffle import binary
+from howdah.mapreduce.shuffle.columns import BadRecord, is_bytes, to_objects
+
+_TERMINATOR = re.compile(rb"\r\n?|\n")
+_LF, _CR = b"\n\r"
+_OVERRUN_BYTES = 4096  # Read past a piece's end, in the hope of finishing its last line.
+
+
+class LineChunk(Chunk):
+    has_exact_columns = True
+
+    def __init__(self, data: bytes, offset: int) -> None:
+        """`data` is whole lines from `offset` in their file; the last may lack its terminator."""
+        skipped = len(codecs.BOM_UTF8) if offset == 0 and data.startswith(codecs.BOM_UTF8) else 0
+        data = data[skipped:]
+        if data and not data.endswith((b"\n", b"\r")):
+            data += b"\n"
+        ends = self._ends = _line_ends(data)
+        self.offsets: Any = np.concatenate([[offset], ends + (offset + skipped)])[:-1]
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            self._ends = _line_ends(data)
+        self._data = data  # Every line ends in LF.
+
+    def records(self) -> tuple[list[Any], list[Any]]:
+        lines = self._data.decode(errors="surrogateescape").split("\n")
+        lines.pop()
+        return self.offsets.tolist(), lines
+
+    def columns(self) -> tuple[pa.Array, pa.Array]:
+        bounds = np.concatenate([[0], self._ends]) - np.arange(len(self._ends) + 1)
+        lines = binary.from_parts(bounds, self._data.replace(b"\n", b""), pa.string())
+        return pa.array(self.offsets), lines
+
+
+def read_lines(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[LineChunk]:
+    """The lines that start within the piece."""
+    # From the byte before, so that what is skipped is the rest of a line that started earlier.
+    offset = file.seek(max(piece.start - 1, 0))
+    must_skip = piece.start > 0
+    for data in _whole_lines(file, offset, piece.end, line_bytes_max):
+        if offset == 0 and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InvalidRequest("the file is UTF-16 or UTF-32 text; save it as UTF-8")
+        start = _end_of_line(data, 0) if must_skip else 0
+        end = _end_of_line(data, piece.end - 1 - offset)
+        if start < end:
+            yield LineChunk(data[start:end], offset + start)
+        offset += len(data)
+        must_skip = False
+        if offset >= piece.end:
+            return
+
+
+def _whole_lines(file: BinaryIO, offset: int, end: int, line_bytes_max: int) -> Iterator[bytes]:
+    """Blocks that end where a line does."""
+    begun: list[bytes | memoryview] = []
+    begun_bytes = 0
+    block_bytes = min(CHUNK_BYTES, line_bytes_max)
+    while block := file.read(min(max(end - offset, begun_bytes) + _OVERRUN_BYTES, block_bytes)):
+        if begun_bytes + len(block) > line_bytes_max:
+            first = _TERMINATOR.search(block)
+            follows_cr = begun_bytes and begun[-1][-1] == _CR
+            if (
+                not follows_cr
+                and begun_bytes + (first.start() if first else len(block)) > line_bytes_max
+            ):
+                raise LimitExceeded(
+                    f"the line at offset {offset - begun_bytes} is over {line_bytes_max} bytes "
+                    f"long; if the file is text, raise {LINE_BYTES_MAX.key}"
+                )
+        offset += len(block)
+        cut = block.rfind(b"\n") + 1
+        cut = max(cut, block.rfind(b"\r", cut, -1) + 1)  # A last CR may be half of a CRLF.
+        if cut or (begun_bytes and begun[-1][-1] == _CR):
+            yield b"".join([*begun, memoryview(block)[:cut]])
+            begun, begun_bytes = [], 0
+        begun.append(block[cut:])
+        begun_bytes += len(block) - cut
+    if begun_bytes:
+        yield b"".join(begun)
+
+
+def _end_of_line(data: bytes, position: int) -> int:
+    terminator = _TERMINATOR.search(data, position)
+    return terminator.end() if terminator else len(data)
+
+
+def _line_ends(data: bytes) -> binary.Vector:
+    codes = np.frombuffer(data, np.uint8)
+    is_end = codes == _LF
+    if b"\r" in data:
+        is_end |= (codes == _CR) & ~np.append(is_end[1:], False)
+    return np.flatnonzero(is_end) + 1
+
+
+class LineWriter(Writer):
+    def __init__(self, file: BinaryIO, separator: str) -> None:
+        super().__init__(file)
+        self._separator = _to_bytes(separator)
+
+    def write_columns(self, keys: pa.Array, values: pa.Array) -> None:
+        keys, values = _as_text(keys), _as_text(values)
+        separator, newline = self._separator, b"\n"
+        if keys.null_count or values.null_count:
+            separator = pc.if_else(pc.and_(keys.is_valid(), values.is_valid()), separator, b"")
+            newline = pc.if_else(pc.or_(keys.is_valid(), values.is_valid()), newline, b"")
+            keys, values = keys.fill_null(b""), values.fill_null(b"")
+        lines = pc.binary_join_element_wise(keys, separator, values, newline, b"")
+        self.file.write(binary.parts_of(lines)[1].data)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    """As bytes, with nulls for None."""
+    if column.type in (pa.int64(), pa.null()):
+        column = column.cast(pa.string())
+    if column.type == pa.string() or is_bytes(column.type):
+        return column.cast(pa.binary())
+    objects = to_objects(column)
+    if column.type == pa.float64() and not column.null_count:
+        return pa.array(list(map(repr, objects)), pa.binary())
+    return pa.array(
+        [
+            item if item is None or isinstance(item, bytes) else _to_bytes(str(item))
+            for item in objects
+        ],
+        pa.binary(),
+    )
+
+
+def _to_bytes(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise BadRecord(f"text with a lone surrogate cannot be written: {error}") from None

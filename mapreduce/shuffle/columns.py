@@ -1,0 +1,206 @@
+"""Python objects as Arrow columns, and back again with their types intact.
+
+A column's Arrow type says how to read it. Objects of one simple type, None among them, are stored
+natively. Tuples of one length are a struct. Anything else, or any mix, is a column of pickles.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Sequence
+from datetime import date
+from functools import lru_cache, partial
+from operator import itemgetter
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from howdah.common.errors import InvalidRequest
+from howdah.mapreduce.shuffle.binary import Vector, as_binary, parts_of
+
+PICKLES = pa.large_binary()
+
+_NATIVE = {
+    str: pa.string(),
+    bytes: pa.binary(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    date: pa.date32(),
+}
+_SMALL = frozenset({int, float, bool, NoneType, date})
+_OBJECT_BYTES = 48
+_TUPLE_DEPTH_MAX = 8
+_TUPLE_FIELDS_MAX = 64
+
+
+class BadRecord(InvalidRequest):
+    """The job yielded something that no attempt could ever shuffle or write."""
+
+
+class Pickled(bytes):
+    """An object as it was when it was yielded."""
+
+    __slots__ = ()
+
+
+def freeze(item: Any) -> tuple[Any, int]:
+    """What stands for `item` whatever happens to it later, and roughly the bytes that holds."""
+    size = _immutable_bytes(item, 0)
+    if size:
+        return item, size
+    pickled = Pickled(_dumps(item))
+    return pickled, len(pickled) + _OBJECT_BYTES
+
+
+def thaw(item: Any) -> Any:
+    return pickle.loads(item) if type(item) is Pickled else item
+
+
+def to_column(items: Sequence[Any]) -> pa.Array:
+    column = native_column(items)
+    if column is None:
+        return pa.array(
+            [item if type(item) is Pickled else _dumps(item) for item in items], PICKLES
+        )
+    return column
+
+
+def native_column(items: Sequence[Any], depth: int = 0) -> pa.Array | None:
+    """None if no Arrow type holds exactly these objects."""
+    kinds = set(map(type, items))
+    if kinds <= {NoneType}:
+        return pa.nulls(len(items))
+    if len(kinds) == 1 and _is_plain_tuple(kind := type(items[0])):
+        return _struct_column(items, kind, depth)
+    kinds.discard(NoneType)
+    if len(kinds) > 1 or (kind := kinds.pop()) not in _NATIVE:
+        return None
+    try:
+        return pa.array(items, _NATIVE[kind], from_pandas=False)
+    except (OverflowError, UnicodeEncodeError):  # Past 64 bits, or an escaped surrogate.
+        return None
+
+
+def to_objects(column: pa.Array) -> list[Any]:
+    if column.type == PICKLES:
+        return list(map(pickle.loads, column.to_pylist()))
+    if pa.types.is_struct(column.type):
+        rows = zip(*map(to_objects, column.flatten()), strict=True)
+        kind = tuple_class(column.type)
+        return list(rows if kind is tuple else map(partial(tuple.__new__, kind), rows))
+    objects: list[Any] = column.to_pylist()
+    return objects
+
+
+def tuple_column(fields: Sequence[pa.Array], kind: type = tuple) -> pa.Array:
+    """A named tuple's class is in the first field's name, and so is part of the column's type."""
+    names = [str(position) for position in range(len(fields))]
+    if kind is not tuple:
+        names[0] = _name_of_class(kind)
+    return pa.StructArray.from_arrays(fields, names)
+
+
+def tuple_class(struct: pa.DataType) -> Any:
+    name = struct.field(0).name
+    return tuple if name == "0" else _class_of_name(name)
+
+
+def concatenate(columns: Sequence[pa.Array]) -> pa.Array:
+    """Columns that differ in type meet in one that loses nothing."""
+    if len(columns) == 1:
+        return columns[0]
+    kinds = {column.type for column in columns}
+    if len(kinds) == 1:
+        return pa.concat_arrays(columns)
+    if all(map(pa.types.is_struct, kinds)):
+        shapes = {(tuple_class(kind), kind.num_fields) for kind in kinds}
+        if len(shapes) == 1:
+            fields = zip(*(column.flatten() for column in columns), strict=True)
+            return tuple_column([concatenate(field) for field in fields], shapes.pop()[0])
+    if all(map(is_bytes, kinds)):
+        return pa.concat_arrays([as_binary(column) for column in columns])
+    if len(kinds - {pa.null()}) == 1 and (kind := (kinds - {pa.null()}).pop()) in _NATIVE.values():
+        return pa.concat_arrays([column.cast(kind) for column in columns])
+    return pa.concat_arrays([_as_pickles(column) for column in columns])
+
+
+def is_bytes(kind: pa.DataType) -> bool:
+    return bool(kind == pa.binary() or pa.types.is_fixed_size_binary(kind))
+
+
+def row_bytes(column: pa.Array) -> Vector | int:
+    """Roughly what each row takes; one number if they all take the same."""
+    if pa.types.is_struct(column.type):
+        return sum(map(row_bytes, column.flatten()))
+    if column.type in (pa.string(), pa.binary(), PICKLES):
+        return np.diff(parts_of(column)[0]) + 4
+    return int(column.type.byte_width) if pa.types.is_fixed_size_binary(column.type) else 8
+
+
+def _immutable_bytes(item: Any, depth: int) -> int:
+    """0 for what might change."""
+    kind = type(item)
+    if kind is str or kind is bytes:
+        return len(item) + _OBJECT_BYTES
+    if kind in _SMALL:
+        return _OBJECT_BYTES
+    if (kind is not tuple and not _is_plain_tuple(kind)) or depth == _TUPLE_DEPTH_MAX:
+        return 0
+    total = _OBJECT_BYTES * (len(item) + 1)
+    for field in item:
+        kind = type(field)
+        if kind is str:
+            total += len(field)
+        elif kind not in _SMALL:
+            if not (size := _immutable_bytes(field, depth + 1)):
+                return 0
+            total += size
+    return total
+
+
+def _is_plain_tuple(kind: Any) -> bool:
+    """A tuple, or a named tuple that can hold nothing but its fields."""
+    return kind is tuple or (
+        issubclass(kind, tuple) and hasattr(kind, "_fields") and not kind.__dictoffset__
+    )
+
+
+def _struct_column(items: Sequence[Any], kind: type, depth: int) -> pa.Array | None:
+    width = len(items[0])
+    if not 0 < width <= _TUPLE_FIELDS_MAX or depth == _TUPLE_DEPTH_MAX:
+        return None
+    if len(set(map(len, items))) > 1:
+        return None
+    fields = [native_column(list(map(itemgetter(at), items)), depth + 1) for at in range(width)]
+    return None if any(field is None for field in fields) else tuple_column(fields, kind)
+
+
+def _as_pickles(column: pa.Array) -> pa.Array:
+    if column.type == PICKLES:
+        return column
+    return pa.array(map(_dumps, to_objects(column)), PICKLES, size=len(column))
+
+
+def _dumps(item: Any) -> bytes:
+    try:
+        return pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        import cloudpickle  # Slower, but takes classes that were defined in a notebook.
+
+        try:
+            return bytes(cloudpickle.dumps(item))
+        except (pickle.PicklingError, TypeError) as error:
+            raise BadRecord(f"keys and values must be picklable: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _name_of_class(kind: type) -> str:
+    return _dumps(kind).hex()
+
+
+@lru_cache(maxsize=256)
+def _class_of_name(name: str) -> Any:
+    return pickle.loads(bytes.fromhex(name))

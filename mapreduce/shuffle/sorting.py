@@ -1,0 +1,176 @@
+"""A stable sort of records by their bytes, which finds the groups as it goes.
+
+numpy sorts plain 64-bit numbers many times faster than anything sorts strings. So each round packs
+the next bits of every string that still ties, with its place, into one number, and sorts those.
+After the first round the ties are short, and are worked on in blocks that fit the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from howdah.mapreduce.shuffle.binary import Vector, Words
+from howdah.mapreduce.shuffle.records import Records
+
+#: What sorting needs for each record, beside the record.
+WORK_BYTES_PER_ROW = 48
+
+_BLOCK_ROWS = 32 * 1024
+_BATCH_ROWS = 16 * 1024
+_ROUNDS_MAX = 5  # Strings that tie for longer are likely to be equal, which hashing finds sooner.
+
+
+class Groups(NamedTuple):
+    """Consecutive groups. The first may have begun in the batch before."""
+
+    keys: pa.Array  # Each group's first, or else one for every value.
+    values: pa.Array
+    starts: Vector  # Where each group's values start.
+    first_group: bytes
+    last_group: bytes
+
+
+class Sorted:
+    """Records in order. They are moved only as they are read, in batches of about `batch_bytes`."""
+
+    def __init__(self, records: Records, batch_bytes: int, *, in_any_order: bool = False) -> None:
+        self._records = records
+        self._batch_bytes = batch_bytes
+        self._order = np.arange(len(records), dtype=np.int32)
+        is_new = np.zeros(len(records), np.bool_)  # Whether a row differs from the one before.
+        is_new[0] = True
+        if in_any_order:
+            ids = records.group.dictionary_encode().indices.to_numpy()
+            _sort_by_numbers(self._order, is_new, ids)
+        else:
+            _StringSort(records.group).refine(self._order, is_new)
+        self._starts_group = is_new
+        if records.rank is not None:
+            _StringSort(records.rank).refine(self._order, is_new.copy())
+
+    def batches(self) -> Iterator[Records]:
+        for start, end in self._cuts():
+            yield self._records.take(self._order[start:end])
+
+    def groups(self, *, every_key: bool = False) -> Iterator[Groups]:
+        records = self._records
+        for start, end in self._cuts():
+            rows = self._order[start:end]
+            starts = np.concatenate([[0], np.flatnonzero(self._starts_group[start + 1 : end]) + 1])
+            yield Groups(
+                records.key_column(rows if every_key else rows[starts]),
+                records.values.take(rows),
+                starts,
+                records.group[rows[0]].as_py(),
+                records.group[rows[-1]].as_py(),
+            )
+
+    def _cuts(self) -> Iterator[tuple[int, int]]:
+        count = len(self._order)
+        sizes = self._records.row_bytes()
+        step = min(self._batch_bytes // int(np.max(sizes)), _BATCH_ROWS)
+        if isinstance(sizes, int) or step >= _BATCH_ROWS // 8:
+            return pairwise([*range(0, count, max(step, 1)), count])
+        floor = self._batch_bytes // _BATCH_ROWS
+        filled = np.maximum(sizes[self._order], floor).cumsum(dtype=np.int64) // self._batch_bytes
+        return pairwise([0, *(np.flatnonzero(np.diff(filled)) + 1).tolist(), count])
+
+
+class _StringSort:
+    def __init__(self, column: pa.Array) -> None:
+        self._column = column
+        self._words = words = Words(column)
+        # Reading zeros past a string's end makes "a" tie with "a\0".
+        self._ties_hide_lengths = np.ptp(words.lengths) > 0 and not words.data.all()
+
+    def refine(self, order: Vector, is_new: Vector, depth: int = 0, rounds: int = 0) -> None:
+        """Sorts, in place, each run of rows that tie; their first `depth` bytes are equal."""
+        for start, end in _blocks(is_new):
+            self._refine_block(order[start:end], is_new[start:end], depth, rounds)
+
+    def _refine_block(self, order: Vector, is_new: Vector, depth: int, rounds: int) -> None:
+        is_tied = ~is_new
+        is_tied[:-1] |= is_tied[1:]
+        if not is_tied.any():
+            return
+        tied = slice(None) if is_tied.all() else np.flatnonzero(is_tied)
+        rows, row_is_new = order[tied], is_new[tied]
+        if rounds == _ROUNDS_MAX:
+            _sort_by_numbers(rows, row_is_new, self._dense_ranks(rows))
+        elif (reached := self._round(rows, row_is_new, depth)) is not None:
+            self.refine(rows, row_is_new, reached, rounds + 1)
+        order[tied], is_new[tied] = rows, row_is_new
+
+    def _round(self, rows: Vector, is_new: Vector, depth: int) -> int | None:
+        """Sorts by the next bytes that differ. Gives the depth reached, or None at the end."""
+        starts, lengths = self._words.starts.take(rows), self._words.lengths.take(rows)
+        longest = int(lengths.max())
+        give_up_at = depth + 64
+        while depth < longest:
+            words = self._words.load(starts, lengths, depth)
+            varying = int(np.bitwise_or.reduce(words) ^ np.bitwise_and.reduce(words))
+            equal_bits = 64 - varying.bit_length()
+            if varying and (equal_bits < 24 or longest <= depth + 8):
+                del starts, lengths
+                words <<= equal_bits
+                sorted_bits = equal_bits + _sort_by_top_bits(rows, is_new, words)
+                depth += min(sorted_bits // 8, 8) if varying << sorted_bits & 2**64 - 1 else 8
+                return depth if depth < longest or self._ties_hide_lengths else None
+            depth += equal_bits // 8
+            if depth >= give_up_at:
+                _sort_by_numbers(rows, is_new, self._dense_ranks(rows))
+                return None
+        if self._ties_hide_lengths:
+            _sort_by_numbers(rows, is_new, lengths)
+        return None
+
+    def _dense_ranks(self, rows: Vector) -> Vector:
+        encoded = self._column.take(rows).dictionary_encode()
+        ranks: Vector = pc.rank(encoded.dictionary).to_numpy()
+        return ranks.take(encoded.indices.to_numpy())
+
+
+def _blocks(is_new: Vector) -> Iterator[tuple[int, int]]:
+    """Ranges of about a block's rows, which cut through no tie."""
+    start = 0
+    while start < len(is_new):
+        rest = is_new[start + _BLOCK_ROWS :]
+        next_new = int(rest.argmax()) if len(rest) else 0
+        end = start + _BLOCK_ROWS + next_new if len(rest) and rest[next_new] else len(is_new)
+        yield start, end
+        start = end
+
+
+def _sort_by_numbers(rows: Vector, is_new: Vector, numbers: Vector) -> None:
+    """Within each tie. `numbers` are not negative, and line up with `rows`."""
+    bits_left = int(numbers.max()).bit_length()
+    places = np.arange(len(rows), dtype=np.int32)
+    while bits_left > 0:
+        words = numbers.take(places).astype(np.uint64) << 64 - bits_left
+        bits_left -= _sort_by_top_bits(places, is_new, words)
+    rows[:] = rows.take(places)
+
+
+def _sort_by_top_bits(rows: Vector, is_new: Vector, words: Vector) -> int:
+    """Within each tie, by as many bits as fit, which it returns. Overwrites `words`."""
+    place_bits = (len(rows) - 1).bit_length()
+    tie_bits = (int(np.count_nonzero(is_new)) - 1).bit_length()
+    words >>= tie_bits + place_bits
+    words <<= place_bits
+    words |= np.arange(len(rows), dtype=np.uint32)
+    if tie_bits:
+        ties = np.cumsum(is_new, dtype=np.uint64)
+        ties -= 1
+        ties <<= 64 - tie_bits
+        words |= ties
+    words.sort()
+    rows[:] = rows.take(words.view(np.int64) & (1 << place_bits) - 1)
+    words >>= place_bits
+    np.not_equal(words[1:], words[:-1], out=is_new[1:])
+    return 64 - tie_bits - place_bits

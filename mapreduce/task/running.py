@@ -1,0 +1,91 @@
+"""What map and reduce attempts share: the job's instance, its budget, and whom to blame."""
+
+from __future__ import annotations
+
+import gc
+import reprlib
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from operator import length_hint
+from types import MappingProxyType, TracebackType
+from typing import Any
+
+from howdah.common.errors import InvalidRequest
+from howdah.common.settings.job import BUFFER_SHARE
+from howdah.mapreduce.counters import CPU_MS
+from howdah.mapreduce.job import Job, check_job
+from howdah.mapreduce.task.attempt import Attempt, TaskFailed
+
+_BUDGET_BYTES_MAX = 1024**3  # Keeps every column within Arrow's 32-bit offsets.
+_GC_THRESHOLD = 50_000  # Buffers hold many containers that are not garbage.
+_MESSAGE_LENGTH_MAX = 16_000
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 200
+
+
+class Place:
+    """Where the job's code is in its input. Keeping track costs nothing for each record."""
+
+    def __init__(self) -> None:
+        self.describe: Callable[[], str] = str
+
+    def at(self, text: str) -> None:
+        self.describe = lambda: text
+
+    def follow(self, items: Sequence[Any], describe: Callable[[int], str]) -> Iterator[Any]:
+        """An iterator over the items, whose position then says which one is being worked on."""
+        remaining = iter(items)
+        self.describe = lambda: describe(max(len(items) - length_hint(remaining) - 1, 0))
+        return remaining
+
+    def follow_keys(self, verb: str, keys: Sequence[Any]) -> Iterator[Any]:
+        return self.follow(keys, lambda index: f"while {verb} the key {_BRIEF.repr(keys[index])}")
+
+
+def budget_bytes(attempt: Attempt) -> int:
+    return min(int(attempt.memory_bytes * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
+
+
+@contextmanager
+def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
+    """Makes the job's instance, and turns what goes wrong in its code or input into TaskFailed."""
+    place = Place()
+    thresholds, started_s = gc.get_threshold(), time.process_time()
+    gc.set_threshold(_GC_THRESHOLD)
+    try:
+        check_job(attempt.job)
+        job = attempt.job()
+        job.attempt = attempt
+        job.params = MappingProxyType(attempt.config.values)
+        yield job, place
+        attempt.progress.advance(1)
+    except (Exception, SystemExit) as error:
+        theirs = _without_our_frames(error.__traceback__)
+        if theirs is None and not isinstance(error, InvalidRequest):
+            raise
+        raise _failure(error, theirs, place) from error
+    finally:
+        gc.set_threshold(*thresholds)
+        attempt.progress.counters.add(CPU_MS, round((time.process_time() - started_s) * 1000))
+
+
+def _without_our_frames(frames: TracebackType | None) -> TracebackType | None:
+    while frames:
+        module = str(frames.tb_frame.f_globals.get("__name__"))
+        is_ours = module.startswith("howdah.") and not module.startswith("howdah.examples.")
+        if not is_ours and module != "contextlib":
+            break
+        frames = frames.tb_next
+    return frames
+
+
+def _failure(error: BaseException, frames: TracebackType | None, place: Place) -> TaskFailed:
+    text = "".join(traceback.format_exception(type(error), error, frames)) if frames else str(error)
+    if len(text) > _MESSAGE_LENGTH_MAX:
+        text = f"{text[: _MESSAGE_LENGTH_MAX // 2]}\n...\n{text[-_MESSAGE_LENGTH_MAX // 2 :]}"
+    text = f"{text.rstrip()}\n{place.describe()}".rstrip()
+    failure = TaskFailed(text.encode(errors="backslashreplace").decode())
+    failure.is_permanent = isinstance(error, ImportError | SyntaxError | InvalidRequest)
+    return failure
