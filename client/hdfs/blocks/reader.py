@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from howdah.client.hdfs.blocks.links import Links
@@ -28,27 +29,29 @@ _NOTHING = memoryview(b"")
 
 
 class FileReader:
-    """Only verified bytes come out. `pread_into` is safe across threads; the rest take turns."""
+    """`pread_into` is safe across threads. Without `verify`, corrupt bytes come out as they are."""
 
-    def __init__(self, links: Links, path: str, located: LocatedBlocks | None = None) -> None:
-        self._links = links
-        self._locations = Locations(links, path, located)
-        self._cursor = _Cursor(links, self._locations)
+    def __init__(
+        self, links: Links, path: str, located: LocatedBlocks | None = None, *, verify: bool = True
+    ) -> None:
+        locations = Locations(links, path, located)
+        self._new_cursor = partial(_Cursor, links, locations, verify)
+        self._cursor = self._new_cursor()
         #: With the flushed bytes of a file that is still being written.
-        self.length = self._locations.length
+        self.length = locations.length
 
     def read_into(self, position: int, buffer: WriteableBuffer) -> int:
         """Fills the buffer unless the file ends. Reads ahead once the reads prove sequential."""
         return self._cursor.fill(position, buffer)
 
     def pread_into(self, position: int, buffer: WriteableBuffer) -> int:
-        with closing(_Cursor(self._links, self._locations)) as cursor:
+        with closing(self._new_cursor()) as cursor:
             return cursor.fill(position, buffer)
 
     def chunks(self, position: int = 0, length: int | None = None) -> Iterator[memoryview]:
         """The range in pieces, without a copy. Each is valid until the next is asked for."""
         end = self.length if length is None else min(position + length, self.length)
-        with closing(_Cursor(self._links, self._locations)) as cursor:
+        with closing(self._new_cursor()) as cursor:
             while position < end:
                 piece = cursor.piece(position, end - position)
                 position += len(piece)
@@ -59,7 +62,8 @@ class FileReader:
 
 
 class _Cursor:
-    def __init__(self, links: Links, locations: Locations) -> None:
+    def __init__(self, links: Links, locations: Locations, verify: bool) -> None:
+        self._verify = verify
         self._links = links
         self._locations = locations
         self._scratch = Scratch()
@@ -110,7 +114,7 @@ class _Cursor:
     def _start(self, position: int, wanted: int, into: memoryview | None) -> memoryview:
         located, block_end = self._locations.block_at(position)
         ahead = (position - self._run_start) * _READ_AHEAD_GROWTH
-        end = min(position + max(wanted, ahead), block_end)
+        span = range(position, min(position + max(wanted, ahead), block_end))
         failures: dict[str, OSError] = {}
         pauses = iter(_PAUSES_S)
         while True:
@@ -120,7 +124,7 @@ class _Cursor:
                 if isinstance(failures.get(address), ChecksumError):
                     continue
                 try:
-                    return self._read_first(located, node, position, end, into, node is nodes[-1])
+                    return self._read_first(located, node, span, into, node is nodes[-1])
                 except OSError as error:
                     failures[address] = error
                     self._blame(located, node, error)
@@ -135,14 +139,13 @@ class _Cursor:
         self,
         located: LocatedBlock,
         node: DatanodeInfo,
-        start: int,
-        end: int,
+        span: range,
         into: memoryview | None,
         is_last_hope: bool,
     ) -> memoryview:
         def attempt() -> memoryview:
             connection = self._links.connect(address_of(node), impatient=not is_last_hope)
-            self._stream = BlockStream(self._links, connection, located, start, end)
+            self._stream = BlockStream(self._links, connection, located, span, self._verify)
             return self._stream.read(self._scratch, into)
 
         try:

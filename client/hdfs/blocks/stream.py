@@ -17,18 +17,19 @@ class BlockStream:
     """Owns the connection. Positions are in the file."""
 
     def __init__(
-        self, links: Links, connection: Connection, located: LocatedBlock, start: int, end: int
+        self, links: Links, connection: Connection, located: LocatedBlock, span: range, verify: bool
     ) -> None:
         self.address = connection.peer
-        self.position = start
-        self.end = end
+        self.position = span.start
+        self.end = span.stop
+        self._verify = verify
         self._links = links
         self._connection: Connection | None = connection
         self._base = located.offset
         header = wire.ClientHeader(
             base=operations.header_of(located), client_name=links.client_name
         )
-        request = wire.ReadBlock(header=header, offset=start - self._base, length=end - start)
+        request = wire.ReadBlock(header=header, offset=span.start - self._base, length=len(span))
         try:
             operations.send_request(connection, request)
             self._chunk_bytes = operations.receive_reply(connection).read_info.checksum.chunk_bytes
@@ -58,7 +59,9 @@ class BlockStream:
             else:
                 data = scratch.take(head.length)
             connection.receive_into(data)
-            intact = checksums.intact_bytes(data, head.sums, self._chunk_bytes)
+            intact = head.length
+            if self._verify:
+                intact = checksums.intact_bytes(data, head.sums, self._chunk_bytes)
             if intact <= skipped:
                 raise ChecksumError("its replica fails the checksum")
         except BaseException:

@@ -93,9 +93,7 @@ class FileWriter:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         if self._links.is_forked:
-            raise HowdahError(
-                f"{self._path} was opened before a fork: only the parent may write it"
-            )
+            raise HowdahError(f"{self._path} was opened before a fork: only the parent can write")
         with self._lock:
             if self._failure:
                 raise FileSystemError(f"cannot write {self._path} any more: {self._failure}")

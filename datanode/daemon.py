@@ -1,0 +1,70 @@
+"""The DataNode: its disks, its one port, and its session with the NameNode."""
+
+from __future__ import annotations
+
+import resource
+from functools import cache
+
+from howdah.common.daemon import Daemon
+from howdah.common.presence import lock_folder
+from howdah.common.settings import datanode as settings
+from howdah.common.settings.cluster import NAMENODE_ADDRESS
+from howdah.common.transport import Listener
+from howdah.datanode.session import Session
+from howdah.datanode.storage.disk import Disk
+from howdah.datanode.storage.pools import Pools
+from howdah.datanode.storage.volume import Volume, Volumes
+from howdah.datanode.transfer.server import TransferServer
+from howdah.proto.hdfs_pb2 import DatanodeId
+
+
+async def serve(daemon: Daemon) -> None:
+    config = daemon.config
+    _allow_many_open_files()
+    pools = Pools(_open_volumes(daemon))
+    timeout_s = config[settings.SOCKET_TIMEOUT_S]
+    server = TransferServer(pools, daemon.authority, daemon.credentials.trusted_pem, timeout_s)
+    with Listener(
+        server.serve,
+        host=daemon.bind_host,
+        port=config[settings.PORT],
+        identity_file=daemon.identity_file,
+        connections_max=config[settings.TRANSFER_THREADS_MAX],
+        timeout_s=timeout_s,
+    ) as listener:
+        identity = DatanodeId(
+            ip_addr=daemon.advertised_host,
+            host_name=daemon.node,
+            uuid=pools.volumes.node_id,
+            xfer_port=config[settings.ADVERTISED_PORT] or listener.port,
+            info_port=0,
+            ipc_port=0,
+        )
+        announce_once = cache(lambda: daemon.ready(transfer=listener.port))
+        async with daemon.connect("NameNode", config[NAMENODE_ADDRESS]) as namenode:
+            await Session(namenode, identity, pools, server, config).run(announce_once)
+
+
+def _open_volumes(daemon: Daemon) -> Volumes:
+    config = daemon.config
+    names = config[settings.DATA_DIRS] or ["blocks"]
+    volumes = []
+    for root in dict.fromkeys((daemon.folder / name).resolve() for name in names):
+        volume = Volume(
+            root,
+            Disk(),
+            reserved_bytes=config[settings.RESERVED_BYTES],
+            capacity_bytes=config[settings.CAPACITY_BYTES],
+        )
+        try:
+            lock_folder(root)
+        except OSError as error:
+            volume.fail(error)
+        volumes.append(volume)
+    return Volumes(volumes)
+
+
+def _allow_many_open_files() -> None:
+    """Each transfer holds two files and up to two sockets, and the usual soft limit is 1,024."""
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
