@@ -5,7 +5,7 @@ from functools import partial
 from howdah.cli.dispatch import VERSION, dispatch, prepare_process
 from howdah.cli.running import run_command
 
-_SUBCOMMANDS = {
+SUBCOMMANDS = {
     "dfs": ("fs.shell:main", "work with files"),
     "dfsadmin": ("admin.dfsadmin:main", "reports, safe mode, quotas, snapshots and DataNodes"),
     "fsck": ("admin.fsck:main", "check the health of files"),
@@ -23,7 +23,7 @@ _SUBCOMMANDS = {
     "version": VERSION,
 }
 
-run = partial(dispatch, "hdfs", _SUBCOMMANDS)
+run = partial(dispatch, "hdfs", SUBCOMMANDS)
 
 
 def main() -> None:

@@ -35,7 +35,8 @@ def main(argv: list[str]) -> int:
     options = verbs[verb].parse_args(rest)
     code = 0
     with connect(config) as admin:
-        for options.folder in getattr(options, "folders", [None]):
+        for folder in getattr(options, "folders", [None]):
+            options.folder = folder
             try:
                 options.action(admin, options)
             except BrokenPipeError:
@@ -72,9 +73,7 @@ def _add_namenode_verbs(add: Callable[[str, str, Action], Parser]) -> None:
     add("-printTopology", "Prints the racks and their DataNodes.", reports.topology)
     open_files = add("-listOpenFiles", "Lists the files being written.", reports.open_files)
     open_files.add_argument("-path", default="/", help="only those under it")
-    safe_mode = add(
-        "-safemode", "Stops or resumes changes, or waits until they resume.", _safe_mode
-    )
+    safe_mode = add("-safemode", "Stops or resumes changes, or waits for that.", _safe_mode)
     safe_mode.add_argument("step", choices=["enter", "leave", "get", "wait", "forceExit"])
     add("-saveNamespace", "Writes a checkpoint now.", _save_namespace)
     add("-rollEdits", "Starts a new segment of the edit log.", _roll_edits)

@@ -89,8 +89,9 @@ class Transfer:
     def _check_targets(self, files: list[Copy]) -> Iterator[Failure | None]:
         """Saves copying what could not be named afterwards."""
         paths = [copy.target.path for copy in files]
+        statuses = files[0].target.fs.stat_many(paths) if files else []
         claimed = set()
-        for copy, found in zip(files, files and files[0].target.fs.stat_many(paths), strict=True):
+        for copy, found in zip(files, statuses, strict=True):
             if copy.target.path in claimed:  # Two sources have the same name.
                 yield copy.target.error(errno.EEXIST)
             elif not isinstance(found, FileStatus):

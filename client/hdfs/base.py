@@ -12,7 +12,7 @@ import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any, BinaryIO, Literal, Self, TextIO, TypeAlias, TypeVar, overload
+from typing import IO, Any, BinaryIO, Literal, Self, TextIO, TypeAlias, TypeVar, cast, overload
 
 from howdah.client.hdfs import globs
 from howdah.client.hdfs.status import BlockLocation, Capacity, ContentSummary, FileStatus
@@ -262,7 +262,7 @@ class BaseFileSystem(ABC):
         path = self.absolute(path)
         staged = staging_path(path)
         try:
-            with self.open(staged, "xb", **options) as file:
+            with cast(BinaryIO, self.open(staged, "xb", **options)) as file:
                 try:
                     yield file
                 except BaseException:
