@@ -85,9 +85,8 @@ def _print_file(file: pb.FileHealth, options: Namespace) -> None:
     for problem in problems:
         print(f"{file.path}: {problem}")
     for number, block in enumerate(file.blocks if options.files and options.blocks else []):
-        line = (
-            f"{number}. {_name(block)} len={block.block.num_bytes} Live_repl={block.live_replicas}"
-        )
+        size = block.block.num_bytes
+        line = f"{number}. {_name(block)} len={size} Live_repl={block.live_replicas}"
         places = [f"{node.location}/" * options.racks + address(node) for node in block.locations]
         print(f"{line}  [{', '.join(places)}]" if options.locations or options.racks else line)
 

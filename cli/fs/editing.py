@@ -11,6 +11,7 @@ from howdah.cli.fs.destination import pair_up, single, split_arguments
 from howdah.cli.fs.items import Item
 from howdah.cli.generic import UsageError
 from howdah.common.errors import InvalidRequest, not_found
+from howdah.common.fs_paths import REPLICATION_MAX
 
 _POLL_S = 0.2
 
@@ -118,8 +119,8 @@ def concat(call: Call) -> None:
 
 def setrep(call: Call) -> None:
     replication = _leading_number(call, "Illegal replication, a positive integer expected")
-    if replication < 1:
-        raise UsageError("replication must be >= 1")
+    if not 1 <= replication <= REPLICATION_MAX:
+        raise UsageError(f"replication must be >= 1 and <= {REPLICATION_MAX}")
     changed = []
 
     def change(item: Item) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import os
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -168,6 +169,7 @@ class Transfer:
                     _write_crc_file(target)
                 self._preserve(source.status, target)
                 if self._move:
+                    _make_durable(target)
                     source.fs.delete(source.path)
 
     def _preserve(self, source: FileStatus, target: Item) -> None:
@@ -179,6 +181,16 @@ class Transfer:
             target.fs.chmod(target.path, source.mode)
         if "o" in self._preserved:
             target.fs.chown(target.path, source.owner, source.group)
+
+
+def _make_durable(copy: Item) -> None:
+    """A closed file on HDFS is on disk already."""
+    for path in (copy.path, os.path.dirname(copy.path)) if copy.fs.uri == "file:" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _same_file(copy: Copy) -> OSError:

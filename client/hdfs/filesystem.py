@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import atexit
 import errno
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from functools import partial
-from typing import IO, TYPE_CHECKING, Any, BinaryIO, TextIO, cast
-from weakref import WeakSet
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, cast
 
 from howdah.client.hdfs import bulk
 from howdah.client.hdfs.base import BaseFileSystem, Failure, PathLike, attempt, checked
@@ -61,10 +58,8 @@ class FileSystem(BaseFileSystem):
             config[setting] if setting.key in config.values else 0
             for setting in (REPLICATION, BLOCK_SIZE)
         )
-        self._writers: WeakSet[IO[Any]] = WeakSet()
         self.session = Session(config, credentials)
         self._call = self.session.call
-        _IN_USE.add(self)
 
     @property
     def home_folder(self) -> str:
@@ -281,7 +276,7 @@ class FileSystem(BaseFileSystem):
                 return self._writer(request.path, reply.status, last_block)
 
     def _patience_s(self, busy: FileBusy, path: str) -> float:
-        if any(file.name == path and not file.closed for file in list(self._writers)):
+        if any(file.name == path and not file.closed for file in list(self.session.writers)):
             return 0
         lapse_s = self.session.defaults.lease_soft_limit_ms / 1000 + 2 * _BUSY_PAUSE_S
         return lapse_s + (_RECOVERY_S_MAX if isinstance(busy, RecoveryInProgress) else 0)
@@ -292,7 +287,7 @@ class FileSystem(BaseFileSystem):
         from howdah.client.hdfs.files import Writer
 
         file = cast(BinaryIO, Writer(self.session, path, status, last_block))
-        self._writers.add(file)
+        self.session.writers.add(file)
         return file
 
     def _as_text(self, file: BinaryIO, options: dict[str, Any]) -> TextIO:
@@ -301,8 +296,8 @@ class FileSystem(BaseFileSystem):
         if not file.writable():
             return super()._as_text(file, options)
         text = TextWriter(file, **options)
-        self._writers.discard(file)  # Closing that first would lose the text still pending.
-        self._writers.add(text)
+        self.session.writers.discard(file)  # Closing that first would lose the text still pending.
+        self.session.writers.add(text)
         return text
 
     def _abandon(self, file: BinaryIO) -> None:
@@ -404,27 +399,10 @@ class FileSystem(BaseFileSystem):
 
     def close(self) -> None:
         """Finishes the files that are still being written, and releases the connections."""
-        if self.session.is_inherited:
-            return
-        with ExitStack() as closing:
-            closing.callback(self.session.close)
-            for file in list(self._writers):
-                closing.callback(file.close)
-            _IN_USE.discard(self)
+        self.session.close()
 
 
 def _location(block: hdfs_pb2.LocatedBlock) -> BlockLocation:
     nodes = tuple(node.id.host_name for node in block.locations)
     racks = tuple(node.location for node in block.locations)
     return BlockLocation(block.offset, block.block.num_bytes, nodes, racks)
-
-
-_IN_USE: WeakSet[FileSystem] = WeakSet()
-
-
-@atexit.register
-def _close_all() -> None:
-    """As with a local file, what a script wrote and never closed is kept."""
-    with ExitStack() as closing:
-        for filesystem in list(_IN_USE):
-            closing.callback(filesystem.close)

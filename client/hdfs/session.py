@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from howdah.common.config import Config
 from howdah.common.errors import EXPECTED, HowdahError
@@ -40,6 +42,9 @@ class Session:
         self._defaults: hdfs_pb2.ServerDefaults | None = None
         self._lease_holds = 0
         self._is_renewing = False  # True whenever there are holds.
+        #: The files to finish before disconnecting.
+        self.writers: WeakSet[IO[Any]] = WeakSet()
+        _OPEN.add(self)
 
     @property
     def is_inherited(self) -> bool:
@@ -100,7 +105,26 @@ class Session:
     def close(self) -> None:
         if self.is_inherited:
             return
+        _OPEN.discard(self)
+        with ExitStack() as closing:
+            closing.callback(self._disconnect)
+            for file in list(self.writers):
+                closing.callback(file.close)
+
+    def _disconnect(self) -> None:
         self._closed.set()
         if self._links:
             self._links.close()
         self._channel.close()
+
+
+_OPEN: WeakSet[Session] = WeakSet()
+
+
+@atexit.register
+def _finish_files() -> None:
+    """As with a local file, what a script wrote and never closed is kept."""
+    with ExitStack() as closing:
+        for session in list(_OPEN):
+            if session.writers:
+                closing.callback(session.close)

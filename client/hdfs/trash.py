@@ -8,13 +8,13 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from howdah.client.hdfs.base import MISSING, PathLike
 from howdah.common import fs_paths
 from howdah.common.errors import InvalidRequest, describe
 from howdah.common.fs_errors import FileSystemError, QuotaExceeded
 from howdah.proto import namenode_pb2 as pb
 
 if TYPE_CHECKING:
-    from howdah.client.hdfs.base import PathLike
     from howdah.client.hdfs.filesystem import FileSystem
 
 _PRIVATE = 0o700
@@ -39,12 +39,10 @@ class Trash:
         if _holds(path, self.folder):
             raise InvalidRequest(_refusal(path, "it contains the trash"))
         try:
-            self._make_private_folder()
+            with suppress(*MISSING, FileExistsError):  # Its parent is usually there already.
+                return self._move(path, self._current + path)
             target = f"{self._make_parent(path)}/{posixpath.basename(path)}"
-            try:
-                return self._move(path, target)
-            except FileExistsError:
-                return self._move(path, _stamped(target))
+            return self._move(path, _stamped(target) if self._fs.exists(target) else target)
         except (QuotaExceeded, InvalidRequest) as error:
             raise FileSystemError(_refusal(path, describe(error))) from error
 
@@ -64,10 +62,8 @@ class Trash:
             return False
         return made + self.interval_s < time.time()
 
-    def _make_private_folder(self) -> None:
-        self._fs.mkdirs(self.folder, permission=_PRIVATE)
-
     def _make_parent(self, path: str) -> str:
+        self._fs.mkdirs(self.folder, permission=_PRIVATE)
         parent = self._current + posixpath.dirname(path).rstrip("/")
         try:
             self._fs.mkdirs(parent, permission=_PRIVATE)
