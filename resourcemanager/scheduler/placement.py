@@ -65,7 +65,7 @@ class Placer:
         else:
             racks = (self._pool.racks.get(rack, {}) for rack in group.by_rack)
             node = next(filter(None, (_first_with_room(rack, room) for rack in racks)), None)
-        return node and (next(iter(group.by_rack[node.rack])), node, RACK_LOCAL)
+        return (next(iter(group.by_rack[node.rack])), node, RACK_LOCAL) if node else None
 
     def _without_avoided(self, group: Group, room: Room) -> Room:
         avoid, shape = group.terms.avoid, room.shape

@@ -32,8 +32,8 @@ class Lane:
     def first(self) -> Rank | None:
         heap = self._heap
         while heap:
-            if (entry := heap[0])[1].entry is entry:
-                return entry
+            if heap[0][1].entry is heap[0]:
+                return heap[0]
             heapq.heappop(heap)
         return None
 
