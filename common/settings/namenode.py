@@ -60,9 +60,14 @@ CHECKPOINT_PERIOD_S = kinds.duration(
 )
 CHECKPOINT_EDITS = kinds.integer(
     "dfs.namenode.checkpoint.txns",
-    100_000,
+    250_000,
     "How many edits bring on a checkpoint before its time.",
     minimum=1,
+)
+FOLLOW_INTERVAL_S = kinds.duration(
+    "dfs.namenode.checkpoint.check.period",
+    "10s",
+    "How often the SecondaryNameNode copies new edits, and sees whether a checkpoint is due.",
 )
 AUDIT_LOG = kinds.choice(
     "dfs.namenode.audit-log",

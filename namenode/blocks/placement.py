@@ -1,0 +1,80 @@
+"""Which nodes get a replica, which gives one up, and which a reader tries first."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from random import Random
+
+from howdah.namenode.blocks.nodes import Node, Nodes
+
+
+class Placement:
+    def __init__(self, nodes: Nodes, random: Random) -> None:
+        self._nodes = nodes
+        self._random = random
+
+    def choose(
+        self,
+        count: int,
+        size_bytes: int,
+        *,
+        existing: Sequence[Node] = (),
+        excluded: Collection[Node] = (),
+        writer: str = "",
+    ) -> list[Node]:
+        """Up to `count` more nodes: the writer's, one on another rack, and one beside that."""
+        candidates = [
+            node
+            for node in self._nodes.in_service
+            if node.remaining >= size_bytes and node not in excluded and node not in existing
+        ]
+        responsive = [node for node in candidates if not node.is_stale]
+        candidates = responsive if responsive or existing else candidates
+        chosen = list(existing)
+        for _ in range(min(count, len(candidates))):
+            preferred = _preferred(candidates, chosen, writer) or candidates
+            # The less busy of two random picks evens out load without herding onto one node.
+            node = min(self._random.choices(preferred, k=2), key=lambda n: n.usage.transfers)
+            candidates.remove(node)
+            chosen.append(node)
+            node.remaining -= size_bytes
+        return chosen[len(existing) :]
+
+    def is_misplaced(self, holders: Sequence[Node], replication: int) -> bool:
+        """One rack's failure would lose a block that could be spread over two."""
+        can_spread = replication > 1 and self._nodes.rack_count > 1
+        return can_spread and len({node.rack for node in holders}) == 1
+
+    def most_dispensable(self, holders: Sequence[Node], replication: int, hint: int) -> Node:
+        """The fullest holder whose loss keeps the block on two racks, or the hinted one."""
+        racks = Counter(node.rack for node in holders)
+        must_keep_racks = len(racks) == 2 and replication > 1
+        spare = [node for node in holders if racks[node.rack] > 1 or not must_keep_racks]
+        return min(spare, key=lambda node: (node.number != hint, node.remaining))
+
+    def nearest_first(self, holders: list[Node], reader: str) -> list[Node]:
+        """Equally near nodes are shuffled, so that readers spread over them."""
+        if len(holders) < 2:
+            return holders
+        rack = near.rack if (near := self._nodes.by_name.get(reader)) else None
+        shuffle = self._random.random
+        return sorted(
+            holders,
+            key=lambda n: (
+                n.is_stale,
+                not n.in_service,
+                n.name != reader,
+                n.rack != rack,
+                shuffle(),
+            ),
+        )
+
+
+def _preferred(candidates: list[Node], chosen: list[Node], writer: str) -> list[Node]:
+    racks = {node.rack for node in chosen}
+    if not chosen:
+        return [node for node in candidates if node.name == writer]
+    if len(chosen) == 2 and len(racks) == 2:
+        return [node for node in candidates if node.rack == chosen[1].rack]
+    return [node for node in candidates if node.rack not in racks]

@@ -1,0 +1,1 @@
+"""One function for each call: it checks the request, then makes edits or reads the state."""

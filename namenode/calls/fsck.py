@@ -1,0 +1,100 @@
+"""The health of files' blocks, a page at a time so that other calls are served in between."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from howdah.common.fs_paths import split_path
+from howdah.namenode.calls.context import EXECUTE, READ, Call, Found
+from howdah.namenode.state.snapshots import as_seen
+from howdah.proto import namenode_pb2 as pb
+
+#: Each file and each block is one.
+PAGE_ITEMS_MAX = 4000
+_PATH_BYTES_PER_ITEM = 500
+
+
+def fsck(call: Call, request: pb.FsckRequest) -> pb.FsckResponse:
+    found, response, items = call.existing(request.path), pb.FsckResponse(), 0
+    after = (
+        split_path(request.start_after)[len(split_path(found.path)) :]
+        if request.start_after
+        else None
+    )
+    for path, inode in _walk(call, found, after):
+        if inode in call.inodes.folders:
+            response.folder_count += 1
+        else:
+            _check_file(call, inode, path, request.all_files, response)
+        items += 1 + len(path) // _PATH_BYTES_PER_ITEM
+        if items + response.block_count >= PAGE_ITEMS_MAX:
+            response.resume_after = "" if inode == found.inode else path
+            break
+    return response
+
+
+def _walk(call: Call, top: Found, after: Sequence[bytes] | None) -> Iterator[tuple[str, int]]:
+    """Each folder before its entries, starting beyond the path `after`, which is below `top`."""
+    stack = [iter([(top.path.rstrip("/"), top.inode, after)])]
+    while stack:
+        path, inode, rest = next(stack[-1], ("", 0, None))
+        if not inode:
+            stack.pop()
+            continue
+        if rest is None:
+            yield path or "/", inode
+        if inode in call.inodes.folders and call.may(READ | EXECUTE, inode):
+            stack.append(_entries(call, top._replace(path=path, inode=inode), rest or ()))
+
+
+def _entries(
+    call: Call, parent: Found, after: Sequence[bytes]
+) -> Iterator[tuple[str, int, Sequence[bytes] | None]]:
+    folder, first = call.inodes.folders[parent.inode], after[0] if after else b""
+    for index in range(bisect_left(folder.names, first), len(folder.names)):
+        name, child = folder.names[index], as_seen(parent.view, folder.children[index])
+        yield f"{parent.path}/{name.decode()}", child, after[1:] if name == first else None
+
+
+def _check_file(call: Call, inode: int, path: str, always: bool, totals: pb.FsckResponse) -> None:
+    inodes, is_open = call.inodes, inode in call.state.leases
+    totals.file_count += 1
+    totals.open_file_count += is_open
+    totals.total_bytes += inodes.lengths[inode]
+    file = pb.FileHealth(
+        path=path,
+        length=inodes.lengths[inode],
+        replication=inodes.replications[inode],
+        open=is_open,
+    )
+    sound = [_check_block(call, block, file.blocks.add(), totals) for block in inodes.blocks(inode)]
+    if always or is_open or not all(sound):
+        totals.files.append(file)
+
+
+def _check_block(
+    call: Call, block_id: int, health: pb.BlockHealth, totals: pb.FsckResponse
+) -> bool:
+    table, replicas = call.state.blocks, call.blocks.replicas
+    row = table.row(block_id)
+    health.being_written = block_id in table.writing
+    nodes = replicas.pipeline(block_id) if health.being_written else replicas.holders(row)
+    block, replication = health.block, table.replications[row]
+    block.pool_id, block.block_id = call.state.pool_id, block_id
+    block.generation_stamp, block.num_bytes = table.stamps[row], table.lengths[row]
+    for node in nodes:
+        health.locations.add(id=node.record.id, location=node.rack)
+    health.live_replicas = live = sum(node.in_service or node.in_maintenance for node in nodes)
+    health.corrupt_replicas = len(replicas.corrupt_holders(block_id))
+    totals.block_count += 1
+    totals.replica_count += live
+    if health.being_written:
+        return True
+    health.misplaced = call.blocks.placement.is_misplaced(nodes, replication)
+    totals.missing_blocks += not nodes and not health.corrupt_replicas
+    totals.corrupt_blocks += not nodes and health.corrupt_replicas > 0
+    totals.under_replicated_blocks += bool(nodes) and live < replication
+    totals.over_replicated_blocks += live > replication
+    totals.misplaced_blocks += health.misplaced
+    return live >= replication and not health.misplaced

@@ -1,0 +1,225 @@
+"""Statuses, listings, summaries and the locations of blocks."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from stat import S_IFDIR
+
+from howdah.common.security.block_tokens import Access
+from howdah.namenode.calls.context import EXECUTE, READ, Call, Found
+from howdah.namenode.state.inodes import PERMISSION_BITS
+from howdah.namenode.state.namespace import NO_QUOTA
+from howdah.namenode.state.snapshots import as_seen
+from howdah.proto import hdfs_pb2 as hdfs
+from howdah.proto import namenode_pb2 as pb
+
+LISTING_ENTRIES_MAX = 1000
+LOCATED_BLOCKS_MAX = 1000
+WHOLE_FILE = 2**63
+_BYTES_PER_CHECKSUM = 8192
+_PACKET_BYTES = 1024 * 1024
+
+
+def get_server_defaults(call: Call, _: pb.GetServerDefaultsRequest) -> pb.GetServerDefaultsResponse:
+    defaults = hdfs.ServerDefaults(
+        block_size=call.settings.block_size,
+        bytes_per_checksum=_BYTES_PER_CHECKSUM,
+        write_packet_size=_PACKET_BYTES,
+        replication=call.settings.replication,
+        file_buffer_size=_PACKET_BYTES,
+        trash_interval_minutes=math.ceil(call.settings.trash_interval_s / 60),
+        checksum_type=hdfs.CHECKSUM_CRC32C,
+        lease_soft_limit_ms=int(call.core.leases.soft_limit_s * 1000),
+    )
+    return pb.GetServerDefaultsResponse(defaults=defaults)
+
+
+def get_file_info(
+    call: Call, request: pb.GetFileInfoRequest | pb.GetFileLinkInfoRequest
+) -> pb.GetFileInfoResponse:
+    inode = call.find(request.path).inode
+    return pb.GetFileInfoResponse(status=status(call, inode) if inode else None)
+
+
+def get_located_file_info(
+    call: Call, request: pb.GetLocatedFileInfoRequest
+) -> pb.GetFileInfoResponse:
+    found = call.find(request.path)
+    response = pb.GetFileInfoResponse(status=status(call, found.inode) if found.inode else None)
+    if found.inode and found.inode not in call.inodes.folders:
+        locate(call, found, response.status.locations)
+    return response
+
+
+def get_listing(call: Call, request: pb.GetListingRequest) -> pb.GetListingResponse:
+    found, response = call.find(request.path), pb.GetListingResponse()
+    if not found.inode:
+        return response
+    names, rows, remaining = list_page(call, found, request.start_after, LISTING_ENTRIES_MAX)
+    entries, located = response.listing.entries, 0
+    for name, inode in zip(names, rows, strict=True):
+        entries.append(status(call, inode, name))
+        if request.need_location and inode not in call.inodes.folders and call.may(READ, inode):
+            locate(call, found._replace(inode=inode), entries[-1].locations)
+            if (located := located + len(entries[-1].locations.blocks)) >= LOCATED_BLOCKS_MAX:
+                break
+    response.listing.remaining_entries = remaining + len(names) - len(entries)
+    return response
+
+
+def get_block_locations(
+    call: Call, request: pb.GetBlockLocationsRequest
+) -> pb.GetBlockLocationsResponse:
+    response, found = pb.GetBlockLocationsResponse(), call.existing(request.path)
+    locate(call, found, response.locations, request.client_node, request.offset, request.length)
+    return response
+
+
+def get_content_summary(
+    call: Call, request: pb.GetContentSummaryRequest
+) -> pb.GetContentSummaryResponse:
+    return pb.GetContentSummaryResponse(summary=_summarise(call, call.existing(request.path)))
+
+
+def get_quota_usage(call: Call, request: pb.GetQuotaUsageRequest) -> pb.GetQuotaUsageResponse:
+    summary = _summarise(call, call.existing(request.path))
+    usage = hdfs.QuotaUsage(
+        file_and_directory_count=summary.file_count + summary.directory_count,
+        quota=summary.quota,
+        space_consumed=summary.space_consumed,
+        space_quota=summary.space_quota,
+    )
+    return pb.GetQuotaUsageResponse(usage=usage)
+
+
+def check_access(call: Call, request: pb.CheckAccessRequest) -> pb.Done:
+    call.require(request.mode & 7, call.existing(request.path).inode, request.path)
+    return pb.Done()
+
+
+def is_file_closed(call: Call, request: pb.IsFileClosedRequest) -> pb.Answer:
+    inode = call.existing(request.path).inode
+    call.require_file(inode, request.path)
+    return pb.Answer(result=inode not in call.state.leases)
+
+
+def nothing_to_tell(call: Call, _: pb.GetEZForPathRequest | pb.MsyncRequest) -> pb.Done:
+    return pb.Done()
+
+
+def status(call: Call, inode: int, name: bytes = b"") -> hdfs.FileStatus:
+    inodes, folder = call.inodes, call.inodes.folders.get(inode)
+    return hdfs.FileStatus(
+        file_type=hdfs.FileStatus.IS_DIR if folder else hdfs.FileStatus.IS_FILE,
+        name=name,
+        length=inodes.lengths[inode],
+        permission={"mode": inodes.modes[inode] & PERMISSION_BITS},
+        owner=inodes.principals[inodes.owners[inode]],
+        group=inodes.principals[inodes.groups[inode]],
+        modification_time_ms=inodes.modified_ms[inode],
+        access_time_ms=inodes.accessed_ms[inode],
+        replication=inodes.replications[inode],
+        block_size=inodes.block_sizes[inode],
+        file_id=inodes.ids[inode],
+        children_count=len(folder.names) if folder else 0,
+        flags=hdfs.FileStatus.SNAPSHOT_ENABLED if inode in call.state.snapshots.by_root else 0,
+    )
+
+
+def list_page(
+    call: Call, found: Found, start_after: bytes, limit: int
+) -> tuple[Sequence[bytes], Sequence[int], int]:
+    """Names, their inodes, and how many entries come after them."""
+    folder = call.inodes.folders.get(found.inode)
+    if not folder:
+        return [b""], [found.inode], 0
+    call.require(READ | EXECUTE, found.inode, found.path)
+    names = folder.names
+    if found.is_snapshot_list:
+        names = sorted(s.name.encode() for s in call.state.snapshots.by_root[found.inode])
+    start = bisect_right(names, start_after)
+    page = names[start : start + limit]
+    if found.is_snapshot_list:
+        views = [call.state.snapshots.view(found.inode, name.decode()) for name in page]
+        rows: Sequence[int] = [as_seen(view, found.inode) for view in views]
+    else:
+        rows = folder.children[start : start + limit]
+        rows = [as_seen(found.view, child) for child in rows] if found.view else rows
+    return page, rows, len(names) - start - len(page)
+
+
+def locate(
+    call: Call,
+    found: Found,
+    located: hdfs.LocatedBlocks,
+    reader: str = "",
+    start: int = 0,
+    length: int = WHOLE_FILE,
+    *,
+    with_last: bool = True,
+) -> None:
+    inode, table = found.inode, call.state.blocks
+    call.require_file(inode, found.path)
+    call.require(READ, inode, found.path)
+    block_ids, file_length = call.inodes.blocks(inode), call.inodes.lengths[inode]
+    is_open = inode in call.state.leases and not found.view
+    writing = table.writing.get(block_ids[-1]) if is_open and block_ids else None
+    is_growing = writing is not None and not writing.source_id
+    located.under_construction, located.is_last_block_complete = is_open, not is_growing
+    offset = 0
+    for block_id in block_ids:
+        size, is_last = min(table.length(block_id), file_length - offset), block_id == block_ids[-1]
+        reaches_start = offset + size > start or (is_last and is_growing)
+        if reaches_start and offset < start + length and len(located.blocks) < LOCATED_BLOCKS_MAX:
+            _locate_block(call, found, located.blocks.add(), block_id, offset, size, reader)
+        if is_last and (with_last or is_growing):
+            _locate_block(call, found, located.last_block, block_id, offset, size, reader)
+        offset += 0 if is_last and is_growing else size
+    located.file_length = offset
+
+
+def _locate_block(
+    call: Call,
+    found: Found,
+    located: hdfs.LocatedBlock,
+    block_id: int,
+    offset: int,
+    size: int,
+    reader: str,
+) -> None:
+    blocks = call.blocks
+    writing = blocks.table.writing.get(block_id)
+    if writing and writing.source_id:  # Until it has been cut, its bytes are the old block's.
+        block_id, writing = writing.source_id, None
+    row = blocks.table.row(block_id)
+    nodes = blocks.replicas.pipeline(block_id) if writing else blocks.replicas.holders(row)
+    nodes = nodes or [
+        n for n, a in blocks.replicas.arriving.get(block_id, {}).items() if not a.source
+    ]
+    nodes = [node for node in nodes if not node.record.dead]
+    if not nodes and blocks.safe_mode.is_starting:
+        blocks.safe_mode.require_off("read", found.path)
+    bad = [] if nodes else blocks.replicas.corrupt_holders(block_id)
+    blocks.describe(located, row, blocks.placement.nearest_first(nodes or bad, reader), Access.READ)
+    located.offset, located.block.num_bytes, located.corrupt = offset, size, bool(bad)
+
+
+def _summarise(call: Call, found: Found) -> hdfs.ContentSummary:
+    inodes, members, folder_count = call.inodes, [found.inode], 0
+    for inode in members:
+        if inodes.modes[inode] & S_IFDIR:
+            call.require(READ | EXECUTE, inode, found.path)
+            folder_count += 1
+            children = inodes.folders[inode].children
+            members.extend([as_seen(found.view, c) for c in children] if found.view else children)
+    quota = None if found.view else call.state.quotas.get(found.inode)
+    return hdfs.ContentSummary(
+        length=sum(map(inodes.lengths.__getitem__, members)),
+        file_count=len(members) - folder_count,
+        directory_count=folder_count,
+        quota=quota.names_max if quota else NO_QUOTA,
+        space_consumed=sum(map(call.state.space, members)),
+        space_quota=quota.space_max if quota else NO_QUOTA,
+    )

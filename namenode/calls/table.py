@@ -1,0 +1,82 @@
+"""Every call that the core answers alone, by its name in the protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from google.protobuf.message import Message
+
+from howdah.namenode.calls import (
+    attributes,
+    bulk,
+    fsck,
+    operating,
+    reading,
+    snapshots,
+    tree,
+    writing,
+)
+from howdah.namenode.calls.context import Call
+
+HANDLERS: dict[str, Callable[[Call, Any], Message]] = {
+    "abandonBlock": writing.abandon_block,
+    "addBlock": writing.add_block,
+    "allowSnapshot": snapshots.allow_snapshot,
+    "append": writing.append,
+    "batch": bulk.batch,
+    "checkAccess": reading.check_access,
+    "commitOutput": tree.commit_output,
+    "complete": writing.complete,
+    "completeFiles": bulk.complete_files,
+    "concat": writing.concat,
+    "create": writing.create,
+    "createFiles": bulk.create_files,
+    "createSnapshot": snapshots.create_snapshot,
+    "delete": tree.delete,
+    "deleteSnapshot": snapshots.delete_snapshot,
+    "disallowSnapshot": snapshots.disallow_snapshot,
+    "discardUnknownReplicas": operating.discard_unknown_replicas,
+    "fsck": fsck.fsck,
+    "fsync": writing.fsync,
+    "getAdditionalDatanode": writing.get_additional_datanode,
+    "getBlockLocations": reading.get_block_locations,
+    "getContentSummary": reading.get_content_summary,
+    "getDatanodeReport": operating.get_datanode_report,
+    "getEZForPath": reading.nothing_to_tell,
+    "getFileInfo": reading.get_file_info,
+    "getFileLinkInfo": reading.get_file_info,
+    "getFsStats": operating.get_fs_stats,
+    "getHealth": operating.get_health,
+    "getListing": reading.get_listing,
+    "getLocatedFileInfo": reading.get_located_file_info,
+    "getQuotaUsage": reading.get_quota_usage,
+    "getServerDefaults": reading.get_server_defaults,
+    "getSnapshotDiffReport": snapshots.get_snapshot_diff_report,
+    "getSnapshottableDirListing": snapshots.get_snapshottable_dir_listing,
+    "isFileClosed": reading.is_file_closed,
+    "listFolder": bulk.list_folder,
+    "listOpenFiles": operating.list_open_files,
+    "locateFiles": bulk.locate_files,
+    "mkdirs": tree.mkdirs,
+    "moveBlocks": operating.move_blocks,
+    "msync": reading.nothing_to_tell,
+    "recoverLease": writing.recover_lease,
+    "rename": tree.rename,
+    "rename2": tree.rename2,
+    "renameSnapshot": snapshots.rename_snapshot,
+    "renewLease": writing.renew_lease,
+    "reportBadBlocks": operating.report_bad_blocks,
+    "revokeTokens": operating.revoke_tokens,
+    "setBalancerBandwidth": operating.set_balancer_bandwidth,
+    "setNodeState": operating.set_node_state,
+    "setOwner": attributes.set_owner,
+    "setPermission": attributes.set_permission,
+    "setQuota": attributes.set_quota,
+    "setReplication": attributes.set_replication,
+    "setSafeMode": operating.set_safe_mode,
+    "setTimes": attributes.set_times,
+    "truncate": writing.truncate,
+    "updateBlockForPipeline": writing.update_block_for_pipeline,
+    "updatePipeline": writing.update_pipeline,
+}

@@ -1,0 +1,41 @@
+"""Empties the users' trash: `Current` becomes a dated checkpoint, and old checkpoints go."""
+
+from __future__ import annotations
+
+import logging
+from datetime import UTC, datetime, timedelta
+
+from howdah.common import fs_paths
+from howdah.common.errors import EXPECTED, describe
+from howdah.namenode.calls import tree
+from howdah.namenode.calls.context import Call
+
+log = logging.getLogger(__name__)
+
+
+def empty_trash(call: Call) -> None:
+    now = datetime.fromtimestamp(call.core.clock.wall_ms() / 1000, UTC)
+    for user in _names(call, fs_paths.HOMES):
+        trash = fs_paths.trash_folder(user)
+        for name in _names(call, trash):
+            try:
+                _tend(call, trash, name, now)
+            except EXPECTED as error:
+                log.warning("the trash keeps %r: %r", f"{trash}/{name}", describe(error))
+
+
+def _tend(call: Call, trash: str, name: str, now: datetime) -> None:
+    if name == fs_paths.TRASH_CURRENT_NAME:
+        tree.move(call, f"{trash}/{name}", f"{trash}/{now:{fs_paths.TRASH_CHECKPOINT_FORMAT}}")
+        return
+    try:
+        made = datetime.strptime(name.partition("-")[0], fs_paths.TRASH_CHECKPOINT_FORMAT)
+    except ValueError:
+        return  # Not a checkpoint, so not ours to delete.
+    if now - made.replace(tzinfo=UTC) > timedelta(seconds=call.settings.trash_interval_s):
+        tree.remove(call, f"{trash}/{name}", recursive=True)
+
+
+def _names(call: Call, path: str) -> list[str]:
+    folder = call.inodes.folders.get(call.find(path).inode)
+    return [name.decode() for name in folder.names] if folder else []

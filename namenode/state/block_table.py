@@ -1,0 +1,117 @@
+"""Every block, as rows of typed arrays in id order. Ids only rise, so a new block is appended."""
+
+from __future__ import annotations
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+HOLDER_COLUMNS = 3
+_DEAD_ROWS_MIN = 1024
+
+
+@dataclass(slots=True)
+class Writing:
+    """A block whose stamp and length may still change."""
+
+    inode: int  # NONE once the file is deleted and only a snapshot has the block.
+    pipeline: list[int]
+    issued_stamp: int = 0  # The newest handed out, which the block takes once DataNodes have it.
+    source_id: int = 0  # After a truncate, the block that this one is to be cut from.
+
+
+class BlockObserver:
+    """Told of what edits do to blocks. Replay has nobody to tell."""
+
+    def removing(self, block_id: int, row: int, pipeline: Sequence[int]) -> None: ...
+    def reopened(self, block_id: int, row: int) -> None: ...
+    def committed(self, block_id: int, row: int, pipeline: Sequence[int]) -> None: ...
+    def replication_changed(self, block_id: int, row: int) -> None: ...
+
+
+def view(column: array[int]) -> NDArray[Any]:
+    """The same memory, for numpy. The column cannot grow until the view is dropped."""
+    return np.frombuffer(column, dtype=column.typecode)
+
+
+class BlockTable:
+    """A row's number holds only until the next `compact`."""
+
+    def __init__(self) -> None:
+        self.ids = array("Q")
+        self.stamps = array("Q")
+        self.lengths = array("Q")
+        self.replications = array("H")
+        self.references = array("I")  # By files and their copies in snapshots; 0 in a dead row.
+        self.columns = dict(vars(self))
+        #: Numbers of nodes with a good replica, or 0. These belong to `Replicas`, and are not saved.
+        self.holders = [array("H") for _ in range(HOLDER_COLUMNS)]
+        self.writing: dict[int, Writing] = {}
+        self.dead_rows = 0
+        self.observer = BlockObserver()
+
+    def __len__(self) -> int:
+        return len(self.ids) - self.dead_rows
+
+    def row(self, block_id: int) -> int:
+        """Of a block that is known to exist."""
+        return bisect_left(self.ids, block_id)
+
+    def find(self, block_id: int) -> int | None:
+        row = bisect_left(self.ids, block_id)
+        exists = row < len(self.ids) and self.ids[row] == block_id and self.references[row]
+        return row if exists else None
+
+    def length(self, block_id: int) -> int:
+        return self.lengths[self.row(block_id)]
+
+    def add(self, block_id: int, replication: int, writing: Writing, length: int = 0) -> None:
+        self.ids.append(block_id)
+        self.stamps.append(block_id)  # One counter issues both.
+        self.lengths.append(length)
+        self.replications.append(replication)
+        self.references.append(1)
+        for column in self.holders:
+            column.append(0)
+        self.writing[block_id] = writing
+
+    def retain(self, block_id: int) -> None:
+        self.references[self.row(block_id)] += 1
+
+    def release(self, block_id: int) -> None:
+        row = self.row(block_id)
+        self.references[row] -= 1
+        if not self.references[row]:
+            self.dead_rows += 1
+            self.observer.removing(block_id, row, self._stop_writing(block_id))
+
+    def reopen(self, block_id: int, writing: Writing) -> None:
+        self.writing[block_id] = writing
+        self.observer.reopened(block_id, self.row(block_id))
+
+    def commit(self, block_id: int, row: int) -> None:
+        self.observer.committed(block_id, row, self._stop_writing(block_id))
+
+    def set_replication(self, block_id: int, replication: int) -> None:
+        row = self.row(block_id)
+        self.replications[row] = replication
+        self.observer.replication_changed(block_id, row)
+
+    def compact(self) -> None:
+        """Drops the dead rows, once they are most of the table."""
+        if self.dead_rows > max(_DEAD_ROWS_MIN, len(self)):
+            alive = view(self.references) > 0
+            for column in [*self.columns.values(), *self.holders]:
+                column[:] = array(column.typecode, view(column)[alive].tobytes())
+            self.dead_rows = 0
+
+    def _stop_writing(self, block_id: int) -> Sequence[int]:
+        writing = self.writing.pop(block_id, None)
+        if writing and writing.source_id:
+            self.release(writing.source_id)
+        return writing.pipeline if writing else ()

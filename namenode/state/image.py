@@ -1,0 +1,162 @@
+"""The state as named sections of bytes, most of them a column's memory (docs/formats/image.md)."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from howdah.common.journal.survey import Survey
+from howdah.namenode.state.block_table import Writing
+from howdah.namenode.state.inodes import ROOT, Folder, Inodes
+from howdah.namenode.state.namespace import Quota
+from howdah.namenode.state.snapshots import Snapshot
+from howdah.namenode.state.state import VERSION, Gap, State, require_known_version
+from howdah.proto.edits_pb2 import Summary
+
+CHUNK_BYTES_MAX = 4 * 1024 * 1024
+
+
+def dump(state: State) -> list[bytes]:
+    """A copy, which later edits leave as it is."""
+    return [
+        name.encode() + b"\0" + data[start : start + CHUNK_BYTES_MAX]
+        for name, data in _sections(state)
+        for start in range(0, len(data), CHUNK_BYTES_MAX)
+    ]
+
+
+def load(chunks: Iterable[bytes]) -> State:
+    state = State()
+    inodes, blocks = state.inodes, state.blocks
+    folders, sizes, children = array("I"), array("I"), array("I")
+    columns = _columns(state) | {"folders": folders, "sizes": sizes, "children": children}
+    for name, pieces in groupby((chunk.partition(b"\0") for chunk in chunks), lambda p: p[0]):
+        data = b"".join(piece[2] for piece in pieces)
+        if name == b"version":
+            require_known_version(int(data), "image")
+        elif name == b"summary":
+            _load_summary(state, Summary.FromString(data))
+        elif name == b"names":
+            _load_folders(inodes, zip(folders, sizes, strict=True), children, data.split(b"/"))
+        else:
+            column = columns[name.decode()]
+            del column[:]
+            column.frombytes(data)
+    for column in blocks.holders:
+        column.frombytes(bytes(len(blocks.ids) * column.itemsize))
+    blocks.dead_rows = blocks.references.count(0)
+    state.open_by_id = {inodes.ids[inode]: inode for inode in state.leases}
+    return state
+
+
+def catch_up(state: State, survey: Survey) -> State:
+    """Takes the state of the survey's image through the records after it."""
+    for _, record in survey.records():
+        state.replay(record)
+    return state
+
+
+def rebuild(survey: Survey) -> State:
+    return catch_up(load(survey.checkpoint_chunks()), survey)
+
+
+def _columns(state: State) -> dict[str, array[int]]:
+    return {
+        **{f"inodes.{name}": column for name, column in state.inodes.columns.items()},
+        **{f"blocks.{name}": column for name, column in state.blocks.columns.items()},
+        "free": state.inodes.free,
+    }
+
+
+def _sections(state: State) -> Iterator[tuple[str, bytes]]:
+    yield "version", str(VERSION).encode()
+    yield "summary", _summary(state).SerializeToString()
+    for name, column in _columns(state).items():
+        yield name, column.tobytes()
+    folders = state.inodes.folders.values()
+    yield "folders", array("I", state.inodes.folders).tobytes()
+    yield "sizes", array("I", [len(folder.names) for folder in folders]).tobytes()
+    yield "children", b"".join([folder.children for folder in folders])
+    yield "names", b"/".join([b"/".join(f.names) for f in folders if f.names]) + b"/"
+
+
+def _load_folders(
+    inodes: Inodes, sizes: Iterable[tuple[int, int]], children: array[int], names: list[bytes]
+) -> None:
+    inodes.names = [b""] * len(inodes.ids)
+    start = 0
+    for inode, size in sizes:
+        folder = Folder(names[start : start + size], children[start : start + size])
+        inodes.folders[inode] = folder
+        start += size
+        if inode == ROOT or inodes.parents[inode]:  # Not a snapshot's copy.
+            for child, name in zip(folder.children, folder.names, strict=True):
+                inodes.names[child] = name
+
+
+def _summary(state: State) -> Summary:
+    summary = Summary(
+        cluster_id=state.cluster_id,
+        pool_id=state.pool_id,
+        txid=state.txid,
+        time_ms=state.time_ms,
+        edit_count=state.edit_count,
+        serial=state.serial,
+        gaps=[Summary.Gap(**gap._asdict()) for gap in state.gaps],
+        principals=state.inodes.principals,
+        nodes=state.nodes.values(),
+    )
+    for inode, block_ids in state.inodes.later_blocks.items():
+        summary.later_blocks.add(inode=inode, ids=block_ids)
+    for inode, q in state.quotas.items():
+        summary.quotas.add(
+            inode=inode, names_max=q.names_max, space_max=q.space_max, names=q.names, space=q.space
+        )
+    for inode, (user, holder) in state.leases.items():
+        summary.leases.add(inode=inode, user=user, holder=holder)
+    for block_id, writing in state.blocks.writing.items():
+        summary.writing.add(
+            block_id=block_id,
+            inode=writing.inode,
+            pipeline=writing.pipeline,
+            issued_stamp=writing.issued_stamp,
+            source_id=writing.source_id,
+        )
+    for inode, snapshots in state.snapshots.by_root.items():
+        saved = summary.snapshottables.add(inode=inode).snapshots
+        for snapshot in snapshots:
+            saved.add(name=snapshot.name, inodes=snapshot.copies, copies=snapshot.copies.values())
+    for user, until_ms in state.revoked_until_ms.items():
+        summary.revocations.add(user=user, issued_until_ms=until_ms)
+    for key, (time_ms, result) in state.results.items():
+        summary.results.add(time_ms=time_ms, call_key=key, result=result)
+    return summary
+
+
+def _load_summary(state: State, summary: Summary) -> None:
+    state.cluster_id, state.pool_id = summary.cluster_id, summary.pool_id
+    state.txid, state.time_ms = summary.txid, summary.time_ms
+    state.edit_count, state.serial = summary.edit_count, summary.serial
+    state.gaps = [Gap(gap.txid, gap.after, gap.until) for gap in summary.gaps]
+    state.inodes.later_blocks = {file.inode: array("Q", file.ids) for file in summary.later_blocks}
+    state.quotas = {
+        q.inode: Quota(q.names_max, q.space_max, q.names, q.space) for q in summary.quotas
+    }
+    state.leases = {lease.inode: (lease.user, lease.holder) for lease in summary.leases}
+    state.blocks.writing = {
+        w.block_id: Writing(w.inode, list(w.pipeline), w.issued_stamp, w.source_id)
+        for w in summary.writing
+    }
+    for root in summary.snapshottables:
+        state.snapshots.by_root[root.inode] = [
+            Snapshot(s.name, dict(zip(s.inodes, s.copies, strict=True))) for s in root.snapshots
+        ]
+    for principal in summary.principals:
+        state.inodes.intern(principal)
+    for node in summary.nodes:
+        state.apply_set_node(node)
+    for revocation in summary.revocations:
+        state.apply_revoke(revocation)
+    for transaction in summary.results:
+        state.remember(transaction)

@@ -1,0 +1,92 @@
+"""Snapshots, by copy on write.
+
+Taking one costs nothing. Before an inode under a snapshottable folder first changes, arrives or
+leaves, the newest snapshot notes what its row held. So a snapshot sees an inode as the first of
+itself and the later snapshots noted it, or else as it is now.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from howdah.namenode.state.block_table import BlockTable
+from howdah.namenode.state.inodes import NONE, Inodes
+
+
+@dataclass(slots=True)
+class Snapshot:
+    name: str
+    #: By inode, the row with its former state, or NONE if it was not in the snapshot.
+    copies: dict[int, int] = field(default_factory=dict)
+
+
+#: A snapshot and those after it. The empty view is the present.
+View = Sequence[Snapshot]
+
+
+def as_seen(view: View, inode: int) -> int:
+    for snapshot in view:
+        if inode in snapshot.copies:
+            return snapshot.copies[inode]
+    return inode
+
+
+class Snapshots:
+    def __init__(self, inodes: Inodes, blocks: BlockTable) -> None:
+        self._inodes = inodes
+        self._blocks = blocks
+        #: By snapshottable folder, oldest first. None of these folders lies under another.
+        self.by_root: dict[int, list[Snapshot]] = {}
+
+    def root_over(self, inode: int) -> int:
+        """The snapshottable folder that is this inode or holds it, if any."""
+        return next(filter(self.by_root.__contains__, self._inodes.lineage(inode)), NONE)
+
+    def roots_under(self, inode: int) -> list[int]:
+        if inode not in self._inodes.folders:
+            return []
+        return [root for root in self.by_root if inode in self._inodes.lineage(root)]
+
+    def newest_over(self, inode: int) -> Snapshot | None:
+        snapshots = self.by_root and self.by_root.get(self.root_over(inode))
+        return snapshots[-1] if snapshots else None
+
+    def view(self, root: int, name: str) -> View:
+        """Empty if there is no such snapshot."""
+        snapshots = self.by_root.get(root, [])
+        return next((snapshots[at:] for at, s in enumerate(snapshots) if s.name == name), ())
+
+    def before_change(self, inode: int) -> None:
+        if self.by_root and (newest := self.newest_over(inode)):
+            self.preserve(newest, [inode])
+
+    def preserve(self, newest: Snapshot, inodes: Iterable[int]) -> None:
+        for inode in inodes:
+            if inode not in newest.copies:
+                newest.copies[inode] = self._copy(inode)
+
+    def note_arrivals(self, newest: Snapshot, inodes: Iterable[int]) -> None:
+        for inode in inodes:
+            newest.copies.setdefault(inode, NONE)
+
+    def delete(self, root: int, name: str) -> None:
+        snapshots = self.by_root[root]
+        index = len(snapshots) - len(self.view(root, name))
+        for inode, copy in snapshots.pop(index).copies.items():
+            if index and inode not in snapshots[index - 1].copies:
+                snapshots[index - 1].copies[inode] = copy  # The older one saw it through this one.
+            elif copy:
+                for block_id in self._inodes.blocks(copy):
+                    self._blocks.release(block_id)
+                self._inodes.release(copy)
+
+    def _copy(self, inode: int) -> int:
+        copy = self._inodes.copy(inode)
+        block_ids = self._inodes.blocks(copy)
+        if block_ids and not self._blocks.length(block_ids[-1]):
+            block_ids.pop()  # Its writer may yet abandon it.
+            self._inodes.set_blocks(copy, block_ids)
+        for block_id in block_ids:
+            self._blocks.retain(block_id)
+        return copy
