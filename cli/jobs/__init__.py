@@ -1,0 +1,1 @@
+"""`howdah run`, `howdah example` and what they print."""

@@ -1,0 +1,121 @@
+"""`howdah run`"""
+
+from __future__ import annotations
+
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from howdah.cli.cluster.options import new_parser
+from howdah.cli.jobs.display import ProgressDisplay, format_counters, printable
+from howdah.common.config import Config, parse_definitions
+from howdah.common.errors import InvalidRequest
+from howdah.mapreduce.job import Job
+from howdah.mapreduce.run.code import CodeFailed, jobs_in, run_job_file
+from howdah.mapreduce.run.handle import JobFailed, JobHandle
+from howdah.mapreduce.run.submit import submit
+from howdah.proto import mapreduce_pb2 as pb
+
+
+def main(argv: list[str]) -> int:
+    parser = job_parser("run", "Runs a job, on the cluster if one is configured.", with_file=True)
+    options = parser.parse_intermixed_args(argv)
+    try:
+        job = _load(options.job)
+    except CodeFailed as failure:
+        print(failure, file=sys.stderr)
+        return 1
+    return run_job(job, options)
+
+
+def job_parser(command: str, description: str | None, *, with_file: bool) -> ArgumentParser:
+    parser = new_parser(command, description, definitions="a setting, or a parameter for the job")
+    parser.allow_abbrev = False
+    add = parser.add_argument
+    if with_file:
+        add("job", metavar="JOB.py", help="the job's file; JOB.py:Name picks one class of several")
+    add("inputs", metavar="IN", nargs="+", help="files, folders or globs")
+    add("output", metavar="OUT", help="a folder that does not exist yet")
+    add("--reducers", metavar="N", help="how many, or auto; 0 lets the maps write the output")
+    add("--local", action="store_true", help="run on this machine's files and cores")
+    add("--overwrite", action="store_true", help="on success, replace an earlier job's output")
+    for name, what in [
+        ("files", "files or folders"),
+        ("archives", "zip or tar archives to unpack"),
+    ]:
+        add(
+            f"--{name}",
+            f"-{name}",
+            action="extend",
+            type=lambda typed: filter(None, typed.split(",")),
+            default=[],
+            metavar="PATH[#NAME],…",
+            help=f"{what} in each task's working folder",
+        )
+    add("--environment", default="", metavar="ARCHIVE", help="a packed Python to run tasks in")
+    add("--name", help="the job's name")
+    add("--queue", help="the queue to run in")
+    add("--priority", help="within the queue, higher goes first")
+    add("--detach", action="store_true", help="print the job's id and leave it running")
+    return parser
+
+
+def run_job(job: type[Job], options: Namespace) -> int:
+    config, began_s = Config.load(), time.monotonic()
+    if options.detach and (options.local or not config.has_cluster):
+        raise InvalidRequest("--detach needs a cluster: a local job ends with its command")
+    with submit(
+        job,
+        options.inputs,
+        options.output,
+        reducers=options.reducers,
+        params=parse_definitions(options.definitions),
+        overwrite=options.overwrite,
+        local=options.local,
+        files=options.files,
+        archives=options.archives,
+        environment=options.environment,
+        name=options.name,
+        queue=options.queue,
+        priority=options.priority,
+        config=config,
+    ) as handle:
+        if options.detach:
+            print(handle.id)
+            return 0
+        return _watch(handle, began_s)
+
+
+def _watch(handle: JobHandle, began_s: float) -> int:
+    _tell(f"Running job: {handle.id}")
+    try:
+        status = handle.wait(ProgressDisplay(sys.stderr).show)
+    except JobFailed as failure:
+        _tell(str(failure))
+        return 1
+    except KeyboardInterrupt:
+        _tell(f"\n{handle.id} {pb.State.Name(handle.status().state).lower()}")
+        raise
+    _tell(format_counters(status))
+    _tell(f"{handle.id} succeeded in {time.monotonic() - began_s:.1f} s")
+    _tell(f"Output directory: {status.output}")
+    return 0
+
+
+def _tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _load(typed: str) -> type[Job]:
+    file, _, name = typed.rpartition(":")
+    if not file or not name.isidentifier():
+        file, name = typed, ""
+    module = run_job_file(Path(file))
+    jobs = [getattr(module, name)] if name in vars(module) else jobs_in(module)
+    if len(jobs) == 1 and (not name or name in vars(module)):
+        return jobs[0]
+    if not jobs:
+        raise InvalidRequest(f"{file} has no class that extends howdah.mapreduce.Job")
+    choices = " or ".join(f"{file}:{job.__name__}" for job in jobs)
+    raise InvalidRequest(f"say which job to run: {choices}")

@@ -1,0 +1,41 @@
+"""`mapred`, with Hadoop's options and exit codes."""
+
+from __future__ import annotations
+
+import sys
+
+from howdah.cli.running import run_command
+from howdah.common.version import __version__
+
+_USAGE = """\
+Usage: mapred SUBCOMMAND
+
+  job      list, inspect or kill MapReduce jobs
+  version  print the version
+
+`howdah run` starts a job."""
+
+
+def mapred(argv: list[str]) -> int:
+    match argv:
+        case ["job", *arguments]:
+            from howdah.cli.jobs.manage import main
+
+            return main(arguments)
+        case ["version"]:
+            print(f"Howdah {__version__}")
+            return 0
+        case ["-h" | "-help" | "--help"]:
+            print(_USAGE)
+            return 0
+        case _:
+            print(_USAGE, file=sys.stderr)
+            return 1
+
+
+def main() -> None:
+    run_command("mapred", mapred)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Follows MapReduce jobs, running and past. Submitting them is `howdah.mapreduce.run`."""

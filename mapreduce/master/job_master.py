@@ -1,0 +1,276 @@
+"""A job from start to end: plan or recover, run the tasks, commit, and leave a history.
+
+The end takes four steps, and a later ApplicationMaster can pick up after any of them:
+
+1. The verdict is saved, with every task's winner. It is now decided that the job will commit.
+2. The output is assembled and renamed. If that fails, the verdict is saved again as a failure.
+3. The verdict is renamed to be the history, which nobody replaces.
+4. Scratch files are deleted.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from howdah.client.hdfs.uris import FileSystems
+from howdah.client.jobs.history import JobRecords
+from howdah.client.jobs.status import has_ended
+from howdah.common.errors import EXPECTED, Unavailable, describe
+from howdah.common.yarn import Fenced
+from howdah.mapreduce.committer import Committer
+from howdah.mapreduce.master.core.job import JobCore
+from howdah.mapreduce.master.core.model import State
+from howdah.mapreduce.master.dispatcher import Dispatcher
+from howdah.mapreduce.master.plan import Plan, make_plan, read_policy
+from howdah.mapreduce.master.platform import Clock, Platform
+from howdah.mapreduce.master.reports import Reports, attempt_id, masked_settings
+from howdah.mapreduce.run import code
+from howdah.mapreduce.run.output import PendingOutput
+from howdah.mapreduce.run.spec import WORKER_MODULE, launch_context
+from howdah.proto import mapreduce_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+#: Progress is saved this often at most, and for at most this share of the time.
+_SAVE_INTERVAL_S_MIN = 1.0
+_SAVE_SHARE_MAX = 0.05
+
+
+class JobMaster:
+    """`identity` has the job's id, its user and this ApplicationMaster's number."""
+
+    def __init__(
+        self, spec: pb.JobSpec, identity: pb.JobStatus, file_systems: FileSystems, node: str
+    ) -> None:
+        self.settings = masked_settings(spec)
+        self.dispatcher: Dispatcher | None = None
+        self._spec = spec
+        self._job, self._attempt = identity.id, identity.master_attempt
+        self._file_systems = file_systems
+        self._node = node
+        self._clock = Clock()
+        self._heading = pb.JobStatus(
+            name=spec.name,
+            state=pb.RUNNING,
+            inputs=spec.inputs,
+            output=spec.output,
+            submitted_ms=spec.submitted_ms,
+            started_ms=self._now_ms(),
+        )
+        self._heading.MergeFrom(identity)
+        self._output = PendingOutput(*file_systems.resolve(spec.output), self._job, self._attempt)
+        self._records = (
+            JobRecords(*file_systems.resolve(spec.records), self._job) if spec.records else None
+        )
+        self._has_drafts = self._attempt > 1
+        self._committer = Committer()
+        self._folder_id = ""
+        self._kill_order: asyncio.Future[str] = asyncio.Future()
+        self._adopt(Plan([], 0, []))
+
+    def status(self, *, with_counters: bool) -> pb.JobStatus:
+        status = self._reports.summary(with_counters=with_counters)
+        status.MergeFrom(self._heading)
+        return status
+
+    def tasks(self, first: int) -> Iterator[pb.TaskStatus]:
+        return self._reports.tasks(first)
+
+    def set_queue(self, queue: str) -> None:
+        self._heading.queue = queue
+
+    def kill(self, diagnostics: str) -> None:
+        if not self._kill_order.done():
+            self._kill_order.set_result(diagnostics)
+        if self.dispatcher:
+            self.dispatcher.end(State.KILLED, diagnostics)
+
+    async def run(self, platform: Platform, worker_environment: Mapping[str, str]) -> pb.JobStatus:
+        """The final status. If it raises instead, another ApplicationMaster may try."""
+        if self._attempt > 1 and self._records and (history := self._records.history()):
+            await asyncio.to_thread(self._clean_up)
+            return history.status
+        verdict = None
+        try:
+            verdict = await self._prepare(platform)
+            if not verdict and not self._kill_order.done():
+                await self._run_tasks(platform, worker_environment)
+        except (Fenced, Unavailable):
+            raise
+        except EXPECTED as error:
+            self._core.end(State.FAILED, describe(error), self._clock())
+        if not verdict and self._kill_order.done():
+            self._core.end(State.KILLED, self._kill_order.result(), self._clock())
+        verdict = verdict or self._verdict()
+        await asyncio.to_thread(self._conclude, verdict)
+        return verdict.status
+
+    # Before the tasks
+
+    async def _prepare(self, platform: Platform) -> pb.JobRecord | None:
+        """Returns an earlier ApplicationMaster's verdict, if it came to one."""
+        record = await asyncio.to_thread(self._inherit) if self._attempt > 1 else None
+        if record:
+            self._heading.started_ms = record.status.started_ms
+            self._adopt(Plan.recorded(record))
+            self._reports.restore(record.status, self._clock())
+        if record and has_ended(record.status):
+            await asyncio.to_thread(self._load_committer_again)
+            return record
+        planning = asyncio.ensure_future(asyncio.to_thread(self._load, platform, not record))
+        self._folder_id = await asyncio.to_thread(self._output.prepare)
+        # Sampling runs the job's code, which may take any time.
+        either: list[asyncio.Future[Plan | None] | asyncio.Future[str]]
+        either = [planning, self._kill_order]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if planning.done() and (plan := planning.result()):
+            self._adopt(plan)
+        return None
+
+    def _inherit(self) -> pb.JobRecord | None:
+        """Reads only after taking over: a verdict saved later than that is never published."""
+        has_work = self._output.take_over()
+        return self._records.latest() if self._records and has_work else None
+
+    def _load(self, platform: Platform, needs_plan: bool) -> Plan | None:
+        job = code.load(self._spec.code, self._node)
+        self._committer = job.committer or self._committer
+        with code.users_code():
+            self._committer.setup(self._job)
+        if not needs_plan:
+            return None
+        with code.users_code(passing=EXPECTED):
+            return make_plan(job, self._spec, self._file_systems, platform.cluster)
+
+    def _load_committer_again(self) -> None:
+        """If it cannot be loaded, this attempt fails: the verdict must not change."""
+        try:
+            self._committer = code.load(self._spec.code, self._node).committer or self._committer
+        except EXPECTED as error:
+            raise Unavailable(describe(error)) from None
+
+    def _adopt(self, plan: Plan) -> None:
+        policy = read_policy(self._file_systems.config)
+        self._plan = plan
+        self._core = JobCore(policy, plan.placements(), plan.reduces, self._attempt)
+        self._reports = Reports(self._job, self._core, plan.splits)
+
+    # The tasks
+
+    async def _run_tasks(self, platform: Platform, worker_environment: Mapping[str, str]) -> None:
+        launch = launch_context(self._spec, WORKER_MODULE)
+        launch.environment.update(worker_environment)
+        self.dispatcher = Dispatcher(
+            self._job,
+            self._spec,
+            self._plan,
+            self._core,
+            self._output,
+            platform,
+            launch,
+            self._clock,
+        )
+        running = asyncio.create_task(self.dispatcher.run())
+        if self._records:
+            await self._keep_saving(self._records, running)
+        await running
+
+    async def _keep_saving(self, records: JobRecords, running: asyncio.Task[None]) -> None:
+        """A task that finishes after the last save is run again by the next ApplicationMaster."""
+        interval_s, saved = _SAVE_INTERVAL_S_MIN, (0, 0)
+        while (await asyncio.wait([running], timeout=interval_s))[1]:
+            finished = len(self._core.map_outputs), self._core.reduces.done
+            if finished == saved or self._core.state is not State.RUNNING:
+                continue
+            self._has_drafts, began_s = True, self._clock()
+            with _logging_failure("save the job's progress"):
+                await asyncio.to_thread(records.save_progress, self._attempt, self.record())
+                saved = finished
+            interval_s = max(_SAVE_INTERVAL_S_MIN, (self._clock() - began_s) / _SAVE_SHARE_MAX)
+
+    def record(self) -> pb.JobRecord:
+        status = self.status(with_counters=True)
+        status.tasks.extend(self.tasks(0))
+        status.settings.update(self.settings)
+        return pb.JobRecord(
+            status=status, boundaries=self._plan.boundaries, folder_id=self._folder_id
+        )
+
+    # The end
+
+    def _verdict(self) -> pb.JobRecord:
+        verdict, core = self.record(), self._core
+        diagnostics = code.as_the_user_knows_it(core.diagnostics)
+        if culprit := core.culprit:
+            failures = len(culprit.task.failures())
+            earlier = f" That task failed {failures} times." if failures > 1 else ""
+            name = attempt_id(self._job, culprit)
+            diagnostics += f"\n\nThis was {name}, on {culprit.node.name}.{earlier}"
+        verdict.status.state = pb.State.Value(core.state.name)
+        verdict.status.diagnostics, verdict.status.finished_ms = diagnostics, self._now_ms()
+        return verdict
+
+    def _conclude(self, verdict: pb.JobRecord) -> None:
+        status = verdict.status
+        if status.state == pb.SUCCEEDED:
+            try:
+                self._save_verdict(verdict)
+                self._commit(verdict)
+            except Unavailable:
+                raise  # The rename may have been made, which the next attempt will see.
+            except EXPECTED as error:
+                status.state = pb.FAILED
+                status.diagnostics = code.as_the_user_knows_it(describe(error))
+        if status.state != pb.SUCCEEDED:
+            with _logging_failure("save the job's history"):
+                self._save_verdict(verdict)
+            self._output.require_entitled()
+            with _logging_failure("abort"), code.users_code():
+                self._committer.abort(self._job)
+        self._publish()
+        self._clean_up()
+
+    def _save_verdict(self, verdict: pb.JobRecord) -> None:
+        if self._records:
+            self._records.save_verdict(self._attempt, verdict)
+
+    def _commit(self, verdict: pb.JobRecord) -> None:
+        if self._attempt > 1 and self._output.is_committed(verdict.folder_id):
+            return
+        winners = [task.winner for task in self._core.last_phase.tasks if task.winner]
+        files = {attempt_id(self._job, winner): winner.files for winner in winners}
+        self._output.assemble(files)
+        with code.users_code():
+            self._committer.commit(self._job, list(files))
+        self._output.commit(self._spec.overwrite)
+
+    def _publish(self) -> None:
+        with _logging_failure("publish the job's history"):
+            try:
+                if self._records:
+                    self._records.publish_verdict(self._attempt)
+            except FileExistsError:
+                raise Fenced("another ApplicationMaster has ended the job") from None
+
+    def _clean_up(self) -> None:
+        with _logging_failure("delete the job's scratch files"):
+            self._output.discard()
+            if self._records and self._has_drafts:
+                self._records.discard_drafts()
+
+    def _now_ms(self) -> int:
+        return round(self._clock() * 1000)
+
+
+@contextmanager
+def _logging_failure(action: str) -> Iterator[None]:
+    """For a step that has no bearing on how the job ends."""
+    try:
+        yield
+    except Fenced:
+        raise
+    except EXPECTED as error:
+        log.warning("could not %s: %s", action, describe(error))

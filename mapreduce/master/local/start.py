@@ -1,0 +1,35 @@
+"""The first thing that a local job's master runs, in a temporary folder of its own."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+from howdah.mapreduce.master.local import processes
+
+
+def main(arguments: list[str]) -> NoReturn:
+    """Takes the job's id, and the descriptor of a connection to the submitter."""
+    job, submitter, folder = arguments[0], Connection(int(arguments[1])), os.getcwd()
+    os.set_inheritable(submitter.fileno(), False)
+    try:
+        processes.warm_up()  # First, so that the workers' imports overlap with these.
+        import asyncio
+        import logging
+
+        from howdah.mapreduce.master.local.program import serve
+
+        logging.getLogger("howdah").setLevel(logging.ERROR)
+        sys.path.insert(0, folder)
+        # Not `asyncio.run`, which would wait for a thread that is stuck in the job's code.
+        status = asyncio.new_event_loop().run_until_complete(serve(job, submitter))
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+    sys.stdout.flush()
+    with suppress(OSError):
+        submitter.send_bytes(status.SerializeToString())
+    os._exit(0)

@@ -1,0 +1,48 @@
+"""What the submitter, the ApplicationMaster and the workers agree on."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+from howdah.common.errors import HowdahError
+from howdah.proto.mapreduce_pb2 import JobSpec
+from howdah.proto.yarn_pb2 import LaunchContext
+
+SPEC_VERSION = 1
+#: In the ApplicationMaster's working folder.
+SPEC_FILE = ".howdah-job"
+#: Where a packed environment is unpacked, in every working folder.
+ENVIRONMENT_FOLDER = ".howdah-environment"
+
+MASTER_MODULE = "howdah.mapreduce.master.on_cluster"
+LOCAL_MASTER_MODULE = "howdah.mapreduce.master.local.start"
+WORKER_MODULE = "howdah.mapreduce.worker.loop"
+
+# How a worker finds its ApplicationMaster.
+MASTER_ADDRESS_VARIABLE = "HOWDAH_MASTER_ADDRESS"
+MASTER_TOKEN_VARIABLE = "HOWDAH_MASTER_TOKEN"
+MASTER_CERTIFICATE_VARIABLE = "HOWDAH_MASTER_CERTIFICATE"
+#: Tells the job's code which attempt it is, under Hadoop Streaming's name.
+ATTEMPT_VARIABLE = "mapreduce_task_attempt_id"
+
+LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
+
+
+def read_spec() -> JobSpec:
+    spec = JobSpec.FromString(Path(SPEC_FILE).read_bytes())
+    if spec.version > SPEC_VERSION:
+        raise HowdahError("the job was submitted by a newer Howdah than the cluster's")
+    return spec
+
+
+def launch_context(spec: JobSpec, module: str) -> LaunchContext:
+    """Calls the module's `main`: in the node's warm Python, unless the job has its own."""
+    if not spec.python:
+        return LaunchContext(entry_point=f"{module}:main", resources=spec.resources)
+    command = shlex.join(["exec", *python_command(spec.python, module)])
+    return LaunchContext(command=command, resources=spec.resources)
+
+
+def python_command(python: str, module: str) -> list[str]:
+    return [python, "-c", f"import sys, {module} as it; sys.exit(it.main(sys.argv[1:]))"]
