@@ -33,7 +33,7 @@ def main(argv: list[str]) -> int:
         ),
         master_memory_mb=256,
         container_max=Resource(memory_mb=options.memory, vcores=options.vcores),
-        attempts_max=1,  # Another ApplicationMaster would run the finished commands again.
+        attempts_max=1,  # Only the loss of its node is worth running every command again.
     )
     with YarnClient() as yarn:
         report = _follow(yarn, yarn.submit(submission))
@@ -117,7 +117,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "howdah example shell",
         description="Runs a command in several containers, and prints their output in order. "
-        "Each finds its number, from 0, in HOWDAH_SHELL_INDEX.",
+        "Each finds its number, from 0, in HOWDAH_SHELL_INDEX. "
+        "After preemption or the loss of a node, a command may run again.",
     )
     parser.add_argument("--containers", type=int, default=1, metavar="N", help="default 1")
     parser.add_argument("--memory", type=int, default=512, metavar="MB", help="each; default 512")
