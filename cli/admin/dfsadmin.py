@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
 from howdah.cli.admin import reports
 from howdah.cli.admin.parsing import Parser, cluster_options, connect
@@ -14,8 +13,7 @@ from howdah.client.hdfs.admin import NO_QUOTA, Admin
 from howdah.common.errors import EXPECTED, InvalidRequest, Unsupported, describe
 from howdah.common.settings.kinds import parse_duration, parse_size
 
-if TYPE_CHECKING:
-    Action = Callable[[Admin, Namespace], None]
+Action = Callable[[Admin, Namespace], None]
 
 _QUOTA_MAX = 2**63 - 2
 
@@ -35,7 +33,7 @@ def main(argv: list[str]) -> int:
     options = verbs[verb].parse_args(rest)
     code = 0
     with connect(config) as admin:
-        for folder in getattr(options, "folders", [None]):
+        for folder in _expand(admin, options.folders) if "folders" in options else [""]:
             options.folder = folder
             try:
                 options.action(admin, options)
@@ -45,6 +43,12 @@ def main(argv: list[str]) -> int:
                 print(f"{verb[1:]}: {describe(error)}", file=sys.stderr)
                 code = USAGE_ERROR
     return code
+
+
+def _expand(admin: Admin, patterns: list[str]) -> Iterator[str]:
+    """A pattern without a match stands for itself, and so fails as a missing folder."""
+    for pattern in patterns:
+        yield from [status.path for status in admin.fs.glob(pattern)] or [pattern]
 
 
 def _overview(verbs: dict[str, Parser]) -> str:

@@ -15,6 +15,7 @@ from howdah.cli.fs.items import Item
 from howdah.cli.fs.progress import TransferBar
 from howdah.client.hdfs.base import CHUNK_BYTES, MISSING, Failure, attempt
 from howdah.client.hdfs.status import FileStatus
+from howdah.common.durable import sync_folder
 from howdah.common.errors import Unavailable
 
 _SMALL_FILE_BYTES_MAX = CHUNK_BYTES
@@ -185,12 +186,11 @@ class Transfer:
 
 def _make_durable(copy: Item) -> None:
     """A closed file on HDFS is on disk already."""
-    for path in (copy.path, os.path.dirname(copy.path)) if copy.fs.uri == "file:" else ():
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    if copy.fs.uri == "file:":
+        if not copy.fs.is_dir(copy.path):
+            with open(copy.path, "rb") as file:
+                os.fsync(file.fileno())
+        sync_folder(os.path.dirname(copy.path))
 
 
 def _same_file(copy: Copy) -> OSError:

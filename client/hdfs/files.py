@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 from howdah.client.hdfs.base import CHUNK_BYTES
 from howdah.client.hdfs.session import Session
 from howdah.common.errors import os_error
-from howdah.common.fs_errors import FileSystemError, NotReplicatedYet
+from howdah.common.fs_errors import FileSystemError, LeaseExpired, NotReplicatedYet
 from howdah.proto import hdfs_pb2
 from howdah.proto import namenode_pb2 as pb
 
@@ -197,6 +197,9 @@ class Writer(io.BufferedIOBase):
                 raise FileSystemError(f"{self.name} is incomplete: {self._failure}")
             try:
                 yield
+            except LeaseExpired as error:  # The NameNode may know only of a block.
+                self._failure = error
+                raise LeaseExpired(f"cannot write {self.name}: {error}") from None
             except BaseException as error:
                 self._failure = error
                 raise

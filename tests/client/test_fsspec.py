@@ -1,0 +1,101 @@
+import posixpath
+
+import fsspec
+import pytest
+from fsspec.tests import abstract
+
+from howdah.common.errors import InvalidRequest
+
+
+@pytest.fixture(scope="module")
+def howdah(cluster):
+    with cluster.as_default():
+        filesystem = fsspec.filesystem("howdah")
+        yield filesystem
+        filesystem.client.close()
+        filesystem.clear_instance_cache()
+
+
+class Fixtures(abstract.AbstractFixtures):
+    @pytest.fixture
+    def fs(self, howdah):
+        return howdah
+
+    @pytest.fixture
+    def fs_path(self, folder):
+        return folder
+
+    @pytest.fixture
+    def fs_join(self):
+        return posixpath.join
+
+
+@pytest.mark.slow
+class TestCopy(abstract.AbstractCopyTests, Fixtures):
+    pass
+
+
+@pytest.mark.slow
+class TestGet(abstract.AbstractGetTests, Fixtures):
+    pass
+
+
+@pytest.mark.slow
+class TestPut(abstract.AbstractPutTests, Fixtures):
+    pass
+
+
+class TestPipe(abstract.AbstractPipeTests, Fixtures):
+    pass
+
+
+class TestOpen(abstract.AbstractOpenTests, Fixtures):
+    pass
+
+
+def test_pandas_pyarrow_and_duckdb(howdah, folder):
+    import duckdb
+    import pandas as pd
+    import pyarrow.parquet as pq
+
+    frame = pd.DataFrame({"key": ["a", "b", "a"], "value": [1, 2, 3]})
+    frame.to_csv(f"howdah://{folder}/t.csv.gz", index=False)
+    frame.to_parquet(f"howdah://{folder}/t.parquet")
+    assert pd.read_csv(f"howdah://{folder}/t.csv.gz").equals(frame)
+    assert pd.read_parquet(f"howdah://{folder}/t.parquet").equals(frame)
+
+    table = pq.read_table(f"{folder}/t.parquet", filesystem=howdah)
+    pq.write_to_dataset(table, f"{folder}/parts", partition_cols=["key"], filesystem=howdah)
+    assert pq.read_table(f"{folder}/parts", filesystem=howdah).num_rows == 3
+
+    with duckdb.connect() as database:
+        database.register_filesystem(howdah)
+        query = f"select sum(value) as total from 'howdah://{folder}/parts/*/*.parquet'"
+        assert database.sql(query).fetchall() == [(6,)]
+        database.sql(f"copy ({query}) to 'howdah://{folder}/total.csv'")
+    assert howdah.cat(f"{folder}/total.csv") == b"total\n6\n"
+
+
+def test_a_transaction_is_all_or_nothing(howdah, folder):
+    def write(name, fail):
+        with howdah.transaction:
+            with howdah.open(f"{folder}/{name}", "wb") as file:
+                file.write(b"x")
+            assert not howdah.exists(f"{folder}/{name}")
+            if fail:
+                raise RuntimeError
+
+    write("kept", fail=False)
+    with pytest.raises(RuntimeError):
+        write("dropped", fail=True)
+    assert howdah.ls(folder) == [f"{folder}/kept"]
+
+
+def test_urls_name_the_configured_cluster_only(howdah, hdfs, folder):
+    howdah.pipe({f"{folder}/a": b"0123456789"})
+    howdah.mv(f"{folder}/a", f"{folder}/new/b")
+    url = hdfs.qualify(f"{folder}/new/b").replace("hdfs:", "howdah:")
+    assert howdah.cat_file(url, start=2, end=-2) == b"234567"
+    for use in (howdah.info, howdah.open, howdah.rm):
+        with pytest.raises(InvalidRequest, match="Wrong FS"):
+            use(f"howdah://127.0.0.1:1{folder}/new/b")
