@@ -82,8 +82,10 @@ class LocalCluster:
         self, *command: object, check: bool = True, **options: Any
     ) -> subprocess.CompletedProcess[str]:
         """Runs a command such as `hdfs dfs -ls`, and captures its output as text."""
-        options = {"env": self.environment, "capture_output": True, "text": True} | options
-        done = subprocess.run(list(map(str, command)), check=False, **options)
+        options = {"env": self.environment, "capture_output": True, "text": True, **options}
+        done: subprocess.CompletedProcess[str] = subprocess.run(
+            list(map(str, command)), check=False, **options
+        )
         if check and done.returncode:
             raise AssertionError(f"{done.args} exited with {done.returncode}:\n{done.stderr}")
         return done

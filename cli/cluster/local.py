@@ -26,7 +26,7 @@ def up(argv: list[str]) -> int:
     print(f"  files  {daemons.config[DEFAULT_FS]}")
     if was_running and options.definitions:
         print(
-            "Daemons that were running keep their old settings until `howdah down` and `howdah up`.",
+            "Running daemons keep their old settings until `howdah down` and `howdah up`.",
             file=sys.stderr,
         )
     return 0
