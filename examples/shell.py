@@ -132,4 +132,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         parser.error(f"--containers must be from 1 to {CONTAINERS_MAX}")
     if not (0 < options.memory < 2**31 and 0 < options.vcores < 2**31):
         parser.error("--memory and --vcores must be from 1 up")
+    try:
+        "".join([options.queue, *options.command]).encode()
+    except UnicodeEncodeError:
+        parser.error("the command must be valid UTF-8; write other bytes with printf's escapes")
     return options

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import signal
 import time
 from collections.abc import Coroutine
@@ -15,6 +16,8 @@ from howdah.nodemanager.processes.launcher import Process
 from howdah.nodemanager.processes.memory import Excess
 from howdah.nodemanager.processes.tree import read_proc
 from howdah.proto import yarn_pb2 as pb
+
+log = logging.getLogger(__name__)
 
 MB = 1024 * 1024
 _STDERR_TAIL_BYTES = 4096
@@ -57,6 +60,9 @@ class ContainerRun:
             self.process = process = self._starting.result()
         except EXPECTED as error:
             return self._status(pb.LAUNCH_FAILED, None, describe(error))
+        except Exception as error:  # An archive's parser may raise anything. Others must run on.
+            log.exception("cannot start %s", self.container.id)
+            return self._status(pb.LAUNCH_FAILED, None, f"cannot start the container: {error!r}")
         try:
             if self._stopped_as:
                 process.stop()

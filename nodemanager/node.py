@@ -135,7 +135,8 @@ class Node:
             status = await run.outcome(self.logs)
             if status.ending == yarn_pb2.LAUNCH_FAILED:
                 await self._check_disks()
-                if self._disks.problem:
+                folder = application.folder
+                if self._disks.problem or (folder and self._disks.is_broken(folder.parent)):
                     status.ending = yarn_pb2.NODE_LOST  # Another node may well run it.
             del self._runs[run.container.id]
             application.ended[run.container.id] = status

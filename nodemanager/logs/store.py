@@ -35,7 +35,7 @@ class LogStore:
         with suppress(FileNotFoundError), untrusted.open_folder(self._folder, application) as top:
             for container in sorted(os.listdir(top)):
                 with suppress(OSError, ValueError):  # A container may have done anything here.
-                    index.entries.extend(self._entries(container))
+                    index.entries.extend(self._entries(application, container))
         return index
 
     def open(self, container: str, name: str) -> BinaryIO:
@@ -52,8 +52,9 @@ class LogStore:
     def remove(self, application: str) -> None:
         untrusted.remove_trees(self._folder / application)
 
-    def _entries(self, container: str) -> Iterator[LogEntry]:
-        application, _ = parse_container_id(container)
+    def _entries(self, application: str, container: str) -> Iterator[LogEntry]:
+        if parse_container_id(container)[0] != application:
+            return
         with untrusted.open_folder(self._folder, application, container) as folder:
             with os.scandir(folder) as listing:
                 extras = [entry.name for entry in islice(listing, EXTRA_LOGS_MAX + len(_STANDARD))]

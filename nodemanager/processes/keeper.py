@@ -26,6 +26,7 @@ def keep(link: socket.socket) -> int:
     if not order.endswith(b"\n"):
         return 0
     program = Program(**json.loads(order))
+    tree.name_process("howdah-keeper")
     tree.adopt_orphans()
     signals = Signals(signal.SIGCHLD, signal.SIGTERM)
 
@@ -34,6 +35,7 @@ def keep(link: socket.socket) -> int:
         link.close()
         os.setsid()
         tree.die_with_parent()
+        tree.name_process("python")
         return program.run()
 
     pid = fork(become_container)

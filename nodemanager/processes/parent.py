@@ -23,6 +23,7 @@ def main(modules: list[str]) -> None:
     requests = socket.socket(fileno=os.dup(0))
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
+    tree.name_process("howdah-warm")
     tree.adopt_orphans()
     tree.forbid_new_privileges()
     _warm(modules)

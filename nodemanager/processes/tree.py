@@ -27,6 +27,12 @@ def die_with_parent() -> None:
     _set_option(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+def name_process(name: str) -> None:
+    """For `top` and `pstree`: forks all have their parent's command line."""
+    with open("/proc/self/comm", "w") as file:
+        file.write(name)
+
+
 def processes() -> Iterator[tuple[int, int]]:
     """The id of each, and an inode number that tells it from others that have had the id."""
     with os.scandir("/proc") as entries:

@@ -16,10 +16,12 @@ from howdah.deploy.process import stop_all
 from howdah.proto.resourcemanager_pb2 import Final, NodeReport, Submission
 from howdah.proto.yarn_pb2 import LaunchContext, LocalResource
 from howdah.testing.cluster import wait_until
+from tests.nodemanager.archives import zipped
 from tests.nodemanager.processes import SCATTER, is_alive, scattered, wait_until_gone
 
 YARN = ("resourcemanager", "nodemanager")
 LIGHT = {"howdah.nodemanager.preload": ""}
+ODD_ZIP = zipped("é", b"").replace("é".encode(), b"\xff\xff")  # A name that is not UTF-8.
 PRELUDE = """
 import asyncio, json, os
 from howdah.client.yarn.master import *
@@ -115,6 +117,7 @@ def test_a_container_has_its_files_its_token_and_a_clean_environment(cluster, ya
         ({"resources": [LocalResource(alias="a", uri="/nowhere")]}, "cannot localise 'a'"),
         ({"resources": [LocalResource(alias="a", uri=f"file:{__file__}")]}, "cannot localise 'a'"),
         ({"environment": {"A=B": ""}}, "cannot name an environment variable"),
+        ({"resources": [LocalResource(alias="a", content=ODD_ZIP, is_archive=True)]}, "cannot "),
     ],
 )
 def test_a_launch_that_cannot_start_says_why(yarn, launch, message):
@@ -218,6 +221,23 @@ def test_containers_outlive_the_resourcemanager_and_not_their_nodemanager(new_cl
         cluster.start("nodemanager")
         assert logs_of(yarn, application) == "last words\n"
         wait_until(lambda: len(traces_of(cluster, application)) == 1, "all but its logs to go")
+
+
+@pytest.mark.slow
+def test_a_container_outlasts_its_first_token(new_cluster):
+    cluster = new_cluster(settings=LIGHT | {"howdah.token.lifetime": "4s"}, roles=YARN)
+    with YarnClient(cluster.config) as yarn:
+        application = submit_master(yarn, """
+            import time
+            from howdah.common.security.tokens import Token
+
+            async def drive(master):
+                expires_s = Token.decode(master.credentials.token()).identifier.expires_ms / 1000
+                await asyncio.sleep(expires_s - time.time() + 0.1)
+                master.request(LaunchContext(command="true"), memory_mb=128)
+                return str((await next_ended(master)).exit_code)
+        """)  # fmt: skip
+        assert result_of(yarn, application) == "0"
 
 
 @pytest.mark.slow

@@ -1,11 +1,9 @@
 """Localising and caching, with the local disk standing in for the cluster's file system."""
 
 import asyncio
-import io
 import itertools
 import os
 import tarfile
-import zipfile
 from contextlib import AsyncExitStack
 
 import pytest
@@ -15,6 +13,7 @@ from howdah.common.errors import HowdahError
 from howdah.nodemanager.localizer.cache import Cache
 from howdah.nodemanager.localizer.localizer import Localizer
 from howdah.proto.yarn_pb2 import LocalResource
+from tests.nodemanager.archives import tar, zipped
 
 
 class Rig:
@@ -52,29 +51,6 @@ def rig(tmp_path):
         rig = Rig(tmp_path, runner)
         yield rig
         rig.run(rig.held.aclose())
-
-
-def tar(*members, mode="w:gz"):
-    """Each member is a name and its bytes, or a name, a type and a link's target."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode=mode) as archive:
-        for name, *rest in members:
-            member = tarfile.TarInfo(name)
-            member.mode = 0o4755
-            if len(rest) == 1:
-                member.size = len(rest[0])
-                archive.addfile(member, io.BytesIO(rest[0]))
-            else:
-                member.type, member.linkname = rest
-                archive.addfile(member)
-    return packed.getvalue()
-
-
-def zipped(name, content):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(name, content)
-    return packed.getvalue()
 
 
 def archive(content):
