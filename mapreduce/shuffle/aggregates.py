@@ -16,10 +16,12 @@ from howdah.mapreduce.shuffle.binary import Vector
 from howdah.mapreduce.shuffle.columns import (
     BadRecord,
     concatenate,
+    constant_column,
     to_column,
     to_objects,
     tuple_column,
 )
+from howdah.mapreduce.shuffle.combining import Hashed
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sorting import Groups
 
@@ -36,21 +38,14 @@ class Aggregator:
     def states(self, values: pa.Array) -> pa.Array:
         """Of one value each."""
         return tuple_column(
-            [
-                pa.array(np.ones(len(values), np.int64)) if part == "count" else values
-                for part in self._parts
-            ]
+            [constant_column(1, len(values)) if part == "count" else values for part in self._parts]
         )
 
-    def shrink(self, records: Records) -> Records:
+    def combine(self, batches: list[Records]) -> list[Records]:
         """One record for each group, in no order."""
-        encoded = records.group.dictionary_encode()
-        ids, count = encoded.indices.to_numpy(), len(encoded.dictionary)
-        states = self._merge(records.values, ids, count)
-        if records.keys is None and records.rank is None:
-            return Records(encoded.dictionary, None, None, states)
-        firsts = records.take(_first_rows(ids, count))
-        return Records(firsts.group, firsts.rank, firsts.keys, states)
+        hashed = Hashed(batches)
+        states = self._merge([batch.values for batch in batches], hashed.ids, hashed.count)
+        return [hashed.with_values(states)]
 
     def results(self, batches: Iterable[Groups]) -> Iterator[tuple[pa.Array, pa.Array]]:
         """Keys and their aggregates."""
@@ -62,17 +57,17 @@ class Aggregator:
                 ids = np.concatenate([[0], ids])
             elif last_group is not None:
                 yield last_key, self._finish(last_state)
-            states = self._merge(states, ids, len(keys))
+            states = self._merge([states], [ids], len(keys))
             if len(keys) > 1:
                 yield keys[:-1], self._finish(states[:-1])
             last_group, last_key, last_state = next_last_group, keys[-1:], states[-1:]
         if last_group is not None:
             yield last_key, self._finish(last_state)
 
-    def _merge(self, states: pa.Array, ids: Vector, count: int) -> pa.Array:
-        columns = zip(self._parts, states.flatten(), strict=True)
+    def _merge(self, states: list[pa.Array], ids: list[Vector], count: int) -> pa.Array:
+        parts = zip(self._parts, *(batch.flatten() for batch in states), strict=True)
         try:
-            return tuple_column([_fold(part, column, ids, count) for part, column in columns])
+            return tuple_column([_fold(part, columns, ids, count) for part, *columns in parts])
         except TypeError as error:
             raise BadRecord(f"these values have no {', '.join(self._names)}: {error}") from None
 
@@ -84,17 +79,29 @@ class Aggregator:
         return tuple_column(columns) if self._gives_tuple else columns[0]
 
 
-def _fold(part: str, column: pa.Array, ids: Vector, count: int) -> pa.Array:
+def _fold(part: str, columns: list[pa.Array], ids: list[Vector], count: int) -> pa.Array:
     fold = _FOLDS[part]
-    if fold is np.add and column.type == pa.bool_():
-        column = column.cast(pa.int64())
-    values = _numbers(column, 2**63 // len(column) if fold is np.add else 2**64)
-    if values is None:
-        values = np.fromiter(to_objects(column), object, len(column))
-    results = np.zeros(count, values.dtype) if fold is np.add else values[_first_rows(ids, count)]
+    batches = list(zip(ids, _operands(columns, is_sum=fold is np.add), strict=True))
+    results = np.zeros(count, batches[0][1].dtype)
+    if fold is not np.add:
+        for some_ids, values in reversed(batches):  # Starts each group at its first value.
+            results[some_ids[::-1]] = values[::-1]
     with np.errstate(all="ignore"):
-        fold.at(results, ids, values)
-    return to_column(results.tolist()) if values.dtype == object else pa.array(results)
+        for some_ids, values in batches:
+            fold.at(results, some_ids, values)
+    return to_column(results.tolist()) if results.dtype == object else pa.array(results)
+
+
+def _operands(columns: list[pa.Array], *, is_sum: bool) -> list[Vector]:
+    """Machine numbers where those are exact, and else Python's objects."""
+    if is_sum:
+        columns = [each.cast(pa.int64()) if each.type == pa.bool_() else each for each in columns]
+    if len({column.type for column in columns}) == 1:
+        limit = 2**63 // sum(map(len, columns)) if is_sum else 2**64
+        numbers = [each for column in columns if (each := _numbers(column, limit)) is not None]
+        if len(numbers) == len(columns):
+            return numbers
+    return [np.fromiter(to_objects(column), object, len(column)) for column in columns]
 
 
 def _divide(sums: pa.Array, counts: pa.Array) -> pa.Array:
@@ -112,9 +119,3 @@ def _numbers(column: pa.Array, integers_below: int) -> Vector | None:
     if values.dtype == np.int64 and max(int(values.max()), -int(values.min())) >= integers_below:
         return None
     return values
-
-
-def _first_rows(ids: Vector, count: int) -> Vector:
-    rows = np.full(count, len(ids))
-    np.minimum.at(rows, ids, np.arange(len(ids)))
-    return rows

@@ -7,6 +7,7 @@ natively. Tuples of one length are a struct. Anything else, or any mix, is a col
 from __future__ import annotations
 
 import pickle
+import struct
 from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache, partial
@@ -18,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from howdah.common.errors import InvalidRequest
-from howdah.mapreduce.shuffle.binary import Vector, as_binary, parts_of
+from howdah.mapreduce.shuffle.binary import Vector, as_binary, from_parts, parts_of
 
 PICKLES = pa.large_binary()
 
@@ -73,6 +74,10 @@ def native_column(items: Sequence[Any], depth: int = 0) -> pa.Array | None:
     kinds = set(map(type, items))
     if kinds <= {NoneType}:
         return pa.nulls(len(items))
+    if kinds == {str} and (column := text_column(items)) is not None:
+        return column
+    if kinds == {int} or kinds == {float}:
+        return _number_column(items)
     if len(kinds) == 1 and _is_plain_tuple(kind := type(items[0])):
         return _struct_column(items, kind, depth)
     kinds.discard(NoneType)
@@ -82,6 +87,29 @@ def native_column(items: Sequence[Any], depth: int = 0) -> pa.Array | None:
         return pa.array(items, _NATIVE[kind], from_pandas=False)
     except (OverflowError, UnicodeEncodeError):  # Past 64 bits, or an escaped surrogate.
         return None
+
+
+def text_column(items: Sequence[Any]) -> pa.Array | None:
+    """Several times faster than Arrow's conversion. None unless all is UTF-8 text without NUL."""
+    try:
+        joined = "\0".join(items).encode()
+    except (TypeError, UnicodeEncodeError):
+        return None
+    codes = np.frombuffer(joined, np.uint8)
+    ends = np.flatnonzero(codes == 0)
+    if len(ends) != len(items) - 1:
+        return None
+    data = joined.translate(None, b"\0")
+    ends -= np.arange(len(ends))
+    return from_parts(np.concatenate([[0], ends, [len(data)]]), data, pa.string())
+
+
+def constant_column(item: Any, rows: int) -> pa.Array:
+    if item is None:
+        return pa.nulls(rows)
+    if type(item) is int and abs(item) < 2**63:
+        return _repeated_integer(item, rows.bit_length())[:rows]
+    return to_column([item]).take(np.zeros(rows, np.int32))
 
 
 def to_objects(column: pa.Array) -> list[Any]:
@@ -103,8 +131,8 @@ def tuple_column(fields: Sequence[pa.Array], kind: type = tuple) -> pa.Array:
     return pa.StructArray.from_arrays(fields, names)
 
 
-def tuple_class(struct: pa.DataType) -> Any:
-    name = struct.field(0).name
+def tuple_class(kind: pa.DataType) -> Any:
+    name = kind.field(0).name
     return tuple if name == "0" else _class_of_name(name)
 
 
@@ -166,6 +194,20 @@ def _is_plain_tuple(kind: Any) -> bool:
     return kind is tuple or (
         issubclass(kind, tuple) and hasattr(kind, "_fields") and not kind.__dictoffset__
     )
+
+
+@lru_cache(maxsize=4)
+def _repeated_integer(integer: int, length_bits: int) -> pa.Array:
+    return pa.array(np.full(1 << length_bits, integer, np.int64))
+
+
+def _number_column(items: Sequence[Any]) -> pa.Array | None:
+    code = "q" if type(items[0]) is int else "d"
+    try:
+        data = pa.py_buffer(struct.Struct(f"{len(items)}{code}").pack(*items))
+    except struct.error:  # Past 64 bits.
+        return None
+    return pa.Array.from_buffers(_NATIVE[type(items[0])], len(items), [None, data])
 
 
 def _struct_column(items: Sequence[Any], kind: type, depth: int) -> pa.Array | None:

@@ -12,10 +12,8 @@ from typing import IO
 
 from howdah.mapreduce.counters import SPILLED_RECORDS
 from howdah.mapreduce.shuffle.records import Pile, Records, read_frames
-from howdah.mapreduce.shuffle.sorting import WORK_BYTES_PER_ROW, Sorted
+from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, WORK_BYTES_PER_ROW, Sorted
 from howdah.mapreduce.task.attempt import Progress
-
-_BATCH_BYTES = 1024**2
 
 
 class Sorter:
@@ -37,7 +35,7 @@ class Sorter:
         self._progress = progress
         self._in_any_order = in_any_order
         # A merge holds up to two batches of each run, and then their copy, being sorted.
-        self._batch_bytes = max(min(budget_bytes // (8 * runs_max), _BATCH_BYTES), 1)
+        self._batch_bytes = max(min(budget_bytes // (8 * runs_max), BATCH_BYTES), 1)
         self._pile = Pile()
         self._runs: list[IO[bytes]] = []
         self._files = ExitStack()

@@ -48,16 +48,26 @@ class Ordering:
             self._rank_fields = [Field(_After(len(grouped))) if is_prefix else _WHOLE]
 
     def arrange(self, keys: pa.Array, values: pa.Array) -> Records:
+        if self._is_plain and not self._value_fields:
+            return by_key(keys, values)
         ranks = [(keys, field) for field in self._rank_fields]
         ranks += [(values, field) for field in self._value_fields]
-        is_string = keys.type == pa.string() or is_bytes(keys.type)
-        is_implied = self._is_plain and is_string and not keys.null_count
         return Records(
             _encode([(keys, field) for field in self._group_fields]),
             _encode(ranks) if ranks else None,
-            None if is_implied else keys,
+            None if self._is_plain and _is_implied(keys) else keys,
             values,
         )
+
+
+def by_key(keys: pa.Array, values: pa.Array) -> Records:
+    """Grouped by whole keys, in their natural order."""
+    group = encode_column(keys, closed=False)
+    return Records(group, None, None if _is_implied(keys) else keys, values)
+
+
+def _is_implied(keys: pa.Array) -> bool:
+    return (keys.type == pa.string() or is_bytes(keys.type)) and not keys.null_count
 
 
 class _After:

@@ -6,20 +6,16 @@ Nothing is sorted here. A reducer sorts once, which costs less than sorting and 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from howdah.mapreduce.counters import (
-    COMBINE_INPUT_RECORDS,
-    COMBINE_OUTPUT_RECORDS,
     MAP_OUTPUT_BYTES,
     SPILLED_RECORDS,
     Counters,
 )
-from howdah.mapreduce.shuffle.aggregates import Aggregator
 from howdah.mapreduce.shuffle.partitioning import Partitioner
 from howdah.mapreduce.shuffle.records import Pile, Records
 
@@ -29,7 +25,6 @@ if TYPE_CHECKING:
 _BATCH_BYTES = 1024**2
 _FRAME_BYTES = 64 * 1024  # Smaller frames cost more in calls than in bytes.
 _FRAME_OVERHEAD_BYTES = 512
-_AGGREGATE_BYTES_MAX = 128 * 1024**2
 
 
 class Sender:
@@ -108,46 +103,3 @@ class Sender:
                 buffers.clear()
         self._counters.add(SPILLED_RECORDS, self._held_rows)
         self._held_bytes = self._held_rows = 0
-
-
-class AggregatingSender:
-    """Merges the states of equal keys before they are sent, for as long as that pays."""
-
-    def __init__(
-        self,
-        send: Callable[[Records], None],
-        aggregator: Aggregator,
-        budget_bytes: int,
-        counters: Counters,
-    ) -> None:
-        self._send = send
-        self._aggregator = aggregator
-        self._counters = counters
-        # Joining the batches doubles them, and a hash table of distinct keys does so again.
-        self._pile_bytes_max = min(budget_bytes // 4, _AGGREGATE_BYTES_MAX)
-        self._pile = Pile()
-        self._pays = True
-
-    def add(self, records: Records) -> None:
-        if not self._pays:
-            self._send(records)
-            return
-        self._pile.add(records)
-        if self._pile.nbytes >= self._pile_bytes_max:
-            rows = self._pile.rows
-            shrunk = self._shrink()
-            self._pays = len(shrunk) < 0.9 * rows
-            if len(shrunk) < rows / 8:
-                self._pile.add(shrunk)
-            else:
-                self._send(shrunk)
-
-    def finish(self) -> None:
-        if self._pile.rows:
-            self._send(self._shrink())
-
-    def _shrink(self) -> Records:
-        self._counters.add(COMBINE_INPUT_RECORDS, self._pile.rows)
-        shrunk = self._aggregator.shrink(self._pile.take_all())
-        self._counters.add(COMBINE_OUTPUT_RECORDS, len(shrunk))
-        return shrunk

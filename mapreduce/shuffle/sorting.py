@@ -20,6 +20,7 @@ from howdah.mapreduce.shuffle.records import Records
 
 #: What sorting needs for each record, beside the record.
 WORK_BYTES_PER_ROW = 48
+BATCH_BYTES = 1024**2
 
 _BLOCK_ROWS = 32 * 1024
 _BATCH_ROWS = 16 * 1024

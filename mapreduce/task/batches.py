@@ -10,7 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from howdah.mapreduce.shuffle.binary import parts_of
-from howdah.mapreduce.shuffle.columns import BadRecord, is_bytes, to_column, tuple_column
+from howdah.mapreduce.shuffle.columns import (
+    BadRecord,
+    constant_column,
+    is_bytes,
+    to_column,
+    tuple_column,
+)
 from howdah.mapreduce.task.collecting import Columns, PairStream
 
 _KEPT = (pa.int64(), pa.float64(), pa.bool_(), pa.null(), pa.binary(), pa.date32())
@@ -55,9 +61,7 @@ def _column(side: Any, rows: int) -> pa.Array:
         return to_column(array.tolist())
     constant = side.as_py() if isinstance(side, pa.Scalar) else side
     constant = constant.item() if isinstance(constant, np.generic) else constant
-    if type(constant) is int and abs(constant) < 2**63:
-        return pa.array(np.full(rows, constant, np.int64))
-    return to_column([constant]).take(np.zeros(rows, np.int32))
+    return constant_column(constant, rows)
 
 
 def _from_arrow(array: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -11,12 +11,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from traceback import walk_tb
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from howdah.mapreduce.job import Pairs
-from howdah.mapreduce.shuffle.columns import BadRecord, Pickled, freeze, to_column
+from howdah.mapreduce.job import Job, Pairs
+from howdah.mapreduce.shuffle.columns import (
+    BadRecord,
+    constant_column,
+    freeze,
+    text_column,
+    to_column,
+)
+from howdah.mapreduce.task.running import budget_bytes
 
 Columns: TypeAlias = tuple[pa.Array, pa.Array]
 PairStream: TypeAlias = Iterator[tuple[Any, Any]]
@@ -24,15 +31,6 @@ PairStream: TypeAlias = Iterator[tuple[Any, Any]]
 _BATCH_ROWS = 8 * 1024
 _BATCH_BYTES = 4 * 1024**2
 _SHORT = 256  # Text up to this long is not measured: a whole batch of it is small.
-_NUMBER_BYTES = 32
-_POINTER_BYTES = 9  # Lists keep an eighth to spare.
-_GROUP_BYTES = 160  # A dictionary's entry and an empty list.
-_NOTHING = object()
-
-
-class Grouped(NamedTuple):
-    values_by_key: dict[Any, list[Any]]  # Both are frozen.
-    has_pickled_values: bool
 
 
 def flatten(results: Iterable[Pairs]) -> PairStream:
@@ -50,73 +48,55 @@ def flatten(results: Iterable[Pairs]) -> PairStream:
     return chain.from_iterable(chain([first, pairs or ()], yielded))
 
 
-def collect_columns(pairs: PairStream, budget_bytes: int) -> Iterator[Columns]:
-    rows_max = min(budget_bytes // (4 * _SHORT) + 1, _BATCH_ROWS)
-    bytes_max = min(budget_bytes // 4, _BATCH_BYTES)
+def columns_of(job: Job, results: Iterable[Pairs]) -> Iterator[Columns]:
+    """What these calls of the job's methods yield."""
+    pairs, budget = flatten(results), budget_bytes(job.attempt)
+    rows_max = min(budget // (4 * _SHORT) + 1, _BATCH_ROWS)
+    bytes_max = min(budget // 4, _BATCH_BYTES)
     while True:
-        keys, values, size = [], [], 0
         with _expecting_pairs():
-            for key, value in islice(pairs, rows_max):
-                if (type(key) is not str or len(key) > _SHORT) and type(key) is not int:
-                    key, key_bytes = freeze(key)
-                    size += key_bytes
-                keys.append(key)
-                kind = type(value)
-                if (
-                    kind is not int
-                    and kind is not float
-                    and (kind is not str or len(value) > _SHORT)
-                ):
-                    value, value_bytes = freeze(value)
-                    size += value_bytes
-                values.append(value)
-                if size > bytes_max:
-                    break
+            keys, values = _gather(islice(pairs, rows_max), bytes_max)
         if not keys:
             return
-        yield to_column(keys), to_column(values)
+        key_column = text_column(keys)  # Which only plain text passes: a subclass is frozen.
+        yield (
+            to_column(keys) if key_column is None else key_column,
+            to_column(values) if len(values) > 1 else constant_column(values[0], len(keys)),
+        )
 
 
-def collect_groups(pairs: PairStream, budget_bytes: int) -> Grouped:
-    """Until the budget is used or the pairs end."""
-    groups: dict[Any, list[Any]] = {}
-    rows_max = min(budget_bytes // (4 * _SHORT) + 1, 8 * _BATCH_ROWS)
-    room = budget_bytes + 1
-    has_pickles = False
-    previous = _NOTHING  # The last value, frozen. To hold it once more takes only a pointer.
-    while room > 0:
-        key = _NOTHING
-        with _expecting_pairs():
-            for key, value in islice(pairs, rows_max):
-                if value is not previous:
-                    if type(value) is int or type(value) is float:
-                        room -= _NUMBER_BYTES
-                    else:
-                        value, size = freeze(value)
-                        room -= size
-                        has_pickles |= type(value) is Pickled
-                    previous = value
-                    if room < 0:
-                        room -= _add(groups, key, value)
-                        break
-                try:
-                    groups[key].append(value)
-                except (KeyError, TypeError):
-                    room -= _add(groups, key, value)
-                    if room < 0:
-                        break
-        if key is _NOTHING:
-            break
-        room -= rows_max * _POINTER_BYTES
-    return Grouped(groups, has_pickles)
-
-
-def _add(groups: dict[Any, list[Any]], key: Any, value: Any) -> int:
-    """Gives the bytes that this took."""
+def _gather(pairs: PairStream, bytes_max: int) -> tuple[list[Any], list[Any]]:
+    """Frozen keys, and as many frozen values or else one that they all share."""
+    if not (first := list(islice(pairs, 1))):
+        return [], []
+    [(key, value)] = first
     key, size = freeze(key)
-    values = groups.setdefault(key, [])
-    values.append(value)
-    return size + _GROUP_BYTES if len(values) == 1 else 0
+    shared, shared_bytes = freeze(value)
+    keys = [key]
+    size += shared_bytes
+    if shared_bytes < _SHORT:
+        # Counting jobs yield a word and the very same value again and again.
+        for key, value in pairs:
+            if value is not shared or type(key) is not str or len(key) > _SHORT:
+                pairs = chain([(key, value)], pairs)
+                break
+            keys.append(key)
+        else:
+            return keys, [shared]
+    values = [shared] * len(keys)
+    for key, value in pairs:
+        if (type(key) is not str or len(key) > _SHORT) and type(key) is not int:
+            key, key_bytes = freeze(key)
+            size += key_bytes
+        keys.append(key)
+        kind = type(value)
+        if kind is not int and kind is not float and (kind is not str or len(value) > _SHORT):
+            value, value_bytes = freeze(value)
+            size += value_bytes
+        values.append(value)
+        if size > bytes_max:
+            break
+    return keys, values
 
 
 @contextmanager

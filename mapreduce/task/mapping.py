@@ -2,37 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, islice, repeat
+from itertools import chain, islice, starmap
 from typing import TYPE_CHECKING
 
 from howdah.mapreduce.counters import (
-    COMBINE_INPUT_RECORDS,
-    COMBINE_OUTPUT_RECORDS,
     MAP_INPUT_RECORDS,
     MAP_OUTPUT_RECORDS,
-    Counter,
 )
 from howdah.mapreduce.formats.base import Chunk, Piece
 from howdah.mapreduce.job import Job, Pairs, overrides
 from howdah.mapreduce.shuffle import partitioning
 from howdah.mapreduce.shuffle.aggregates import Aggregator
-from howdah.mapreduce.shuffle.columns import thaw, to_objects
-from howdah.mapreduce.shuffle.ordering import Ordering
-from howdah.mapreduce.shuffle.sender import AggregatingSender, Sender
+from howdah.mapreduce.shuffle.combining import combined
+from howdah.mapreduce.shuffle.ordering import Ordering, by_key
+from howdah.mapreduce.shuffle.records import Records
+from howdah.mapreduce.shuffle.sender import Sender
 from howdah.mapreduce.splits import Split
 from howdah.mapreduce.task.attempt import Attempt
 from howdah.mapreduce.task.batches import collect_batches
 from howdah.mapreduce.task.collecting import (
     Columns,
-    Grouped,
-    PairStream,
-    collect_columns,
-    collect_groups,
+    columns_of,
     flatten,
 )
 from howdah.mapreduce.task.files import open_pieces, write_part
+from howdah.mapreduce.task.grouping import combine_calls
 from howdah.mapreduce.task.running import Place, budget_bytes, running
 
 if TYPE_CHECKING:
@@ -46,31 +42,57 @@ def run_map(
     with running(attempt) as (job, place), closing(Mapper(job, place, split.pieces)) as mapper:
         if output is None:
             write_part(attempt, "m", mapper.columns())
-        else:
-            _shuffle(job, mapper, output, boundaries)
+            return
+        with closing(_sender(job, output, boundaries)) as sender:
+            _shuffle(job, place, mapper.columns(), sender)
 
 
-def _shuffle(job: Job, mapper: Mapper, output: OutputWriter, boundaries: Sequence[bytes]) -> None:
+def _shuffle(job: Job, place: Place, batches: Iterator[Columns], sender: Sender) -> None:
+    ordering = Ordering(type(job))
+    if job.aggregate:
+        aggregator = Aggregator(type(job))
+        states = (ordering.arrange(keys, aggregator.states(values)) for keys, values in batches)
+        arranged = _combined(job, states, aggregator.combine)
+    else:
+        batches = _python_combined(job, place, batches) if _combines(job) else batches
+        arranged = starmap(ordering.arrange, batches)
+    for records in arranged:
+        sender.add(records)
+    sender.finish()
+
+
+def _combines(job: Job) -> bool:
+    # With sorted values, a combiner would get them in the wrong order; and it need never run.
+    has_combiner = overrides(type(job), "combine") and job.sort_values is False
+    return has_combiner or bool(job.aggregate)
+
+
+def _combined(
+    job: Job, batches: Iterable[Records], combine: Callable[[list[Records]], Iterable[Records]]
+) -> Iterator[Records]:
+    return combined(batches, combine, budget_bytes(job.attempt), job.attempt.progress.counters)
+
+
+def _python_combined(job: Job, place: Place, batches: Iterator[Columns]) -> Iterator[Columns]:
+    def combine(pile: list[Records]) -> Iterator[Records]:
+        in_input = place.describe
+        yield from starmap(by_key, columns_of(job, combine_calls(job.combine, pile, place)))
+        place.describe = in_input
+
+    for records in _combined(job, starmap(by_key, batches), combine):
+        yield records.key_column(), records.values
+
+
+def _sender(job: Job, output: OutputWriter, boundaries: Sequence[bytes]) -> Sender:
     attempt = job.attempt
-    budget, counters = budget_bytes(attempt), attempt.progress.counters
-    ordering = Ordering(attempt.job)
-    # A combiner would be given values in the wrong order, and it need never run.
-    combines = overrides(attempt.job, "combine") and attempt.job.sort_values is False
-    sender_bytes = budget // 4 if combines or job.aggregate else budget
-    partitioner = _partitioner(job, boundaries)
-    sender = Sender(output, partitioner, attempt.reducers, sender_bytes, attempt.scratch, counters)
-    with closing(sender):
-        if job.aggregate:
-            aggregator = Aggregator(attempt.job)
-            merger = AggregatingSender(sender.add, aggregator, budget - sender_bytes, counters)
-            for keys, values in mapper.columns():
-                merger.add(ordering.arrange(keys, aggregator.states(values)))
-            merger.finish()
-        else:
-            batches = mapper.combined(budget - sender_bytes) if combines else mapper.columns()
-            for keys, values in batches:
-                sender.add(ordering.arrange(keys, values))
-        sender.finish()
+    return Sender(
+        output,
+        _partitioner(job, boundaries),
+        attempt.reducers,
+        budget_bytes(attempt) // (4 if _combines(job) else 1),
+        attempt.scratch,
+        attempt.progress.counters,
+    )
 
 
 def _partitioner(job: Job, boundaries: Sequence[bytes]) -> partitioning.Partitioner:
@@ -91,48 +113,18 @@ class Mapper:
         self._job = job
         self._place = place
         self._progress = job.attempt.progress
-        self._budget_bytes = budget_bytes(job.attempt)
         self._chunks = self._read(pieces, chunks_max)
-        self._is_per_record = overrides(type(job), "map")
 
     def columns(self) -> Iterator[Columns]:
-        batches = self._columns_of(self._calls()) if self._is_per_record else self._batches()
-        return self._counted(batches, MAP_OUTPUT_RECORDS)
-
-    def combined(self, groups_bytes: int) -> Iterator[Columns]:
-        counters = self._progress.counters
-        pairs = self._pairs()
-        while groups := (grouped := collect_groups(pairs, groups_bytes)).values_by_key:
-            rows, keys = sum(map(len, groups.values())), len(groups)
-            counters.add(MAP_OUTPUT_RECORDS, rows)
-            counters.add(COMBINE_INPUT_RECORDS, rows)
-            in_input = self._place.describe
-            yield from self._counted(
-                self._columns_of(self._combine(grouped)), COMBINE_OUTPUT_RECORDS
-            )
-            self._place.describe = in_input
-            groups.clear()
-            if keys > 0.9 * rows:  # Keys hardly repeat, so combining costs more than it saves.
-                rest = collect_columns(pairs, self._budget_bytes)
-                yield from self._counted(rest, MAP_OUTPUT_RECORDS)
+        is_per_record = overrides(type(self._job), "map")
+        batches = columns_of(self._job, self._calls()) if is_per_record else self._batches()
+        for keys, values in batches:
+            self._progress.counters.add(MAP_OUTPUT_RECORDS, len(keys))
+            self._progress.ticks += 1
+            yield keys, values
 
     def close(self) -> None:
         self._chunks.close()
-
-    def _combine(self, grouped: Grouped) -> Iterator[Pairs]:
-        groups = grouped.values_by_key
-        keys = self._place.follow_keys("combining", list(map(thaw, groups)))
-        if grouped.has_pickled_values:
-            return map(self._job.combine, keys, map(map, repeat(thaw), groups.values()))
-        return map(self._job.combine, keys, map(iter, groups.values()))
-
-    def _pairs(self) -> PairStream:
-        if self._is_per_record:
-            return flatten(self._calls())
-        return chain.from_iterable(
-            zip(to_objects(keys), to_objects(values), strict=True)
-            for keys, values in self._batches()
-        )
 
     def _calls(self) -> Iterator[Pairs]:
         def stages() -> Iterator[Iterable[Pairs]]:
@@ -152,24 +144,15 @@ class Mapper:
 
     def _batches(self) -> Iterator[Columns]:
         job = self._job
-        yield from self._columns_of([job.map_setup()])
+        yield from columns_of(job, [job.map_setup()])
         for chunk in self._chunks:
             if chunk.has_exact_columns or overrides(type(job), "map_batch"):
                 span = f"{chunk.offsets[0]} to {chunk.offsets[-1]}"
                 self._place.at(f"while mapping {job.input_file} at offsets {span}")
                 yield from collect_batches(flatten([job.map_batch(*chunk.columns())]))
             else:
-                yield from self._columns_of(self._map_records(chunk))
-        yield from self._columns_of([job.map_cleanup()])
-
-    def _columns_of(self, results: Iterable[Pairs]) -> Iterator[Columns]:
-        return collect_columns(flatten(results), self._budget_bytes)
-
-    def _counted(self, batches: Iterable[Columns], counter: Counter) -> Iterator[Columns]:
-        for keys, values in batches:
-            self._progress.counters.add(counter, len(keys))
-            self._progress.ticks += 1
-            yield keys, values
+                yield from columns_of(job, self._map_records(chunk))
+        yield from columns_of(job, [job.map_cleanup()])
 
     def _read(self, pieces: Sequence[Piece], chunks_max: int | None) -> Generator[Chunk]:
         job, progress = self._job, self._progress
