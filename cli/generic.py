@@ -1,6 +1,8 @@
-"""Hadoop's generic options, which come before a command's own."""
+"""What Hadoop's commands share: generic options, usage errors and questions."""
 
 from __future__ import annotations
+
+import sys
 
 from howdah.common.config import Config, parse_definitions
 from howdah.common.errors import ConfigError, InvalidRequest
@@ -43,6 +45,12 @@ def parse_generic(argv: list[str]) -> tuple[Config, bool, list[str]]:
     chosen = [values.pop(key) for key in (DEFAULT_FS.key, *DEFAULT_FS.old_names) if key in values]
     local = bool(chosen) and _is_local(chosen[0], config)
     return config.override(values), local, rest
+
+
+def confirm(question: str) -> bool:
+    sys.stdout.flush()
+    print(f"{question} (Y or N) ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _is_local(uri: str, config: Config) -> bool:

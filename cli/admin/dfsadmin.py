@@ -15,7 +15,7 @@ from howdah.common.settings.kinds import parse_duration, parse_size
 
 Action = Callable[[Admin, Namespace], None]
 
-_QUOTA_MAX = 2**63 - 2
+_NUMBER_MAX = 2**63 - 2  # The one above it means "leave the quota as it is".
 
 
 def main(argv: list[str]) -> int:
@@ -87,7 +87,7 @@ def _add_folder_verbs(add: Callable[[str, str, Action], Parser]) -> None:
     names = add("-setQuota", "Limits the files and folders in a tree, itself included.", _set_quota)
     names.add_argument("names", type=int, metavar="QUOTA")
     space = add("-setSpaceQuota", "Limits the bytes in a tree, all replicas counted.", _set_quota)
-    space.add_argument("space", type=parse_size, metavar="QUOTA", help="such as 50g")
+    space.add_argument("space", type=size, metavar="QUOTA", help="such as 50g")
     no_names = add("-clrQuota", "Lifts the limit on files and folders.", _clear_quota)
     no_names.set_defaults(kind="names")
     no_space = add("-clrSpaceQuota", "Lifts the limit on bytes.", _clear_quota)
@@ -104,7 +104,7 @@ def _add_datanode_verbs(add: Callable[[str, str, Action], Parser]) -> None:
     add("-refreshNodes", "Decommissions the DataNodes in dfs.hosts.exclude.", _refresh_nodes)
     maintain = add("-enterMaintenance", "Lets DataNodes reboot without re-replication.", _maintain)
     maintain.add_argument(
-        "-for", dest="duration_s", type=parse_duration, default=0, metavar="TIME", help="such as 2h"
+        "-for", dest="duration_s", type=duration, default=0, metavar="TIME", help="such as 2h"
     )
     for parser in (
         maintain,
@@ -114,8 +114,21 @@ def _add_datanode_verbs(add: Callable[[str, str, Action], Parser]) -> None:
     ):
         parser.add_argument("nodes", nargs="+", metavar="NODE", help="a name, host:port or uuid")
     bandwidth = add("-setBalancerBandwidth", "Limits each DataNode's balancing.", _set_bandwidth)
-    bandwidth.add_argument("bytes_per_s", type=parse_size, metavar="RATE", help="such as 100m")
+    bandwidth.add_argument("bytes_per_s", type=size, metavar="RATE", help="such as 100m")
     add("-discardUnknownReplicas", "Deletes replicas that this NameNode never made.", _discard)
+
+
+# argparse names these two in its message: "invalid size value".
+def size(typed: str) -> int:
+    if not 0 <= (parsed := parse_size(typed)) <= _NUMBER_MAX:
+        raise ValueError(typed)
+    return parsed
+
+
+def duration(typed: str) -> float:
+    if (parsed_s := parse_duration(typed)) * 1000 > _NUMBER_MAX:
+        raise ValueError(typed)
+    return parsed_s
 
 
 def _safe_mode(admin: Admin, options: Namespace) -> None:
@@ -139,7 +152,7 @@ def _roll_edits(admin: Admin, options: Namespace) -> None:
 def _set_quota(admin: Admin, options: Namespace) -> None:
     kind = "names" if "names" in options else "space"
     quota = getattr(options, kind)
-    if not int(kind == "names") <= quota <= _QUOTA_MAX:
+    if not int(kind == "names") <= quota <= _NUMBER_MAX:
         raise InvalidRequest(f"Invalid values for quota : {quota}")
     _change_quota(admin, options, {kind: quota})
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from howdah.cli.admin.parsing import Parser
+from howdah.cli.generic import confirm
 from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest, not_found
 from howdah.common.journal.folders import FolderStore
@@ -98,11 +99,9 @@ def _recover(folders: list[Path], *, is_agreed: bool) -> int:
         f"{survey.last_txid + 1} on: at least {survey.proven_txid - survey.last_txid}.\n"
         "The files as they are now would stay, as *.before-recovery."
     )
-    if not is_agreed:
-        print("Drop them? (Y or N) ", end="", flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            print("Nothing was changed.")
-            return 1
+    if not is_agreed and not confirm("Drop them?"):
+        print("Nothing was changed.")
+        return 1
     FolderStore(present).recover(accept_loss=True)
     print(f"The journal now ends at record {survey.last_txid}.")
     return 0

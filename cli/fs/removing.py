@@ -9,6 +9,7 @@ from itertools import groupby
 
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.items import Item
+from howdah.cli.generic import confirm
 from howdah.client.hdfs.trash import Trash
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings.client import SAFELY_DELETE_FILES_MAX
@@ -57,8 +58,7 @@ def _confirmed(call: Call, item: Item) -> bool:
     files_max = call.filesystems.config[SAFELY_DELETE_FILES_MAX] if call.has("-safely") else 0
     if not files_max or (files := item.fs.content_summary(item.path).files) <= files_max:
         return True
-    print(f"Proceed deleting {files} files? (Y or N) ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() in ("y", "yes"):
+    if confirm(f"Proceed deleting {files} files?"):
         return True
     print("Delete aborted at user request.", file=sys.stderr)
     return False

@@ -27,4 +27,6 @@ def rename(call: Call) -> None:
 def _folder(call: Call) -> Item:
     folder = single(call, call.arguments[0])
     folder.require_dir()
+    for name in call.arguments[1:]:
+        folder.fs.absolute(f"/{name}")  # Refuses a name that could not be sent.
     return folder

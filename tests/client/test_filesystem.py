@@ -143,3 +143,20 @@ def test_a_forked_child_raises_and_the_parents_file_is_finished_at_exit(cluster,
     assert (done.stdout.split(), done.stderr) == (["True"] * 3, "")
     assert hdfs.is_closed(f"{folder}/f")
     assert hdfs.read_bytes(f"{folder}/f") == b"before\nnever closed\n"
+
+
+@pytest.mark.slow
+def test_a_live_writer_keeps_its_lease_and_a_dead_one_is_waited_out(new_cluster):
+    own = new_cluster(1, {"dfs.namenode.lease-soft-limit-sec": 2}, roles=["namenode", "datanode"])
+    with own.filesystem() as first, own.filesystem() as second:
+        file = first.open("/log", "wb")
+        file.write(b"a")
+        file.flush()
+        with pytest.raises(FileBusy):  # After it has waited for longer than a lease lasts.
+            second.open("/log", "ab")
+        file.write(b"b")
+        file.flush()
+        file.abandon()
+        with second.open("/log", "ab") as file:
+            file.write(b"c")
+        assert second.read_bytes("/log") == b"abc"
