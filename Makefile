@@ -4,7 +4,7 @@ PACKAGES := $(patsubst %/__init__.py,%,$(filter-out benchmarks/% tests/%,$(wildc
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST = $(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: install demo test test-slow test-root lint format proto docs bench clean
+.PHONY: install demo test test-slow test-root test-interop lint format proto docs bench clean
 
 install: .venv/installed
 
@@ -26,8 +26,16 @@ demo: install
 test: install
 	$(PYTEST)
 
-test-slow test-root: test-%: install
-	$(PYTEST) -m $*
+test-slow: install
+	$(PYTEST) -m 'slow and not root and not interop'
+
+test-root: install
+	.ci/install namespaces
+	$(PYTEST) -m root
+
+test-interop: install
+	.ci/install hadoop
+	$(PYTEST) -m 'interop and not root'
 
 lint: .venv/linters
 	$(BIN)/ruff check
