@@ -25,7 +25,7 @@ def tasks_to_preempt(ledger: Ledger) -> list[Container]:
     chosen: list[Container] = []
     if needs:
         for node, candidates in _candidates(surplus).items():
-            chosen += _clear(ledger, node, candidates, needs, surplus)
+            chosen += _clear(ledger, node, candidates, needs, due, surplus)
     return chosen
 
 
@@ -141,19 +141,22 @@ def _clear(
     node: Node,
     candidates: list[Container],
     needs: deque[Shape],
+    due: dict[Queue, float],
     surplus: dict[Queue, float],
 ) -> list[Container]:
-    """Meets needs from the front on this node. No queue is taken below its due."""
+    """Meets needs from the front on this node."""
     chosen: list[Container] = []
     tentative: list[Container] = []
     memory, cores = node.free_memory, node.free_cores
     for container in candidates:
         if not needs or not node.could_hold(needs[0], node.master_memory):
             break
-        share = ledger.pool.share(container.shape)
-        if surplus[container.tenant.queue] < share - _ROUNDING:
+        leaf, share = container.tenant.queue, ledger.pool.share(container.shape)
+        # Containers come whole, so the last may cut into what it borrowed, but never its guarantee.
+        borrowed = max(0, due[leaf] - max(leaf.config.guaranteed, leaf.config.minimum))
+        if surplus[leaf] < _ROUNDING or surplus[leaf] + borrowed < share - _ROUNDING:
             continue
-        surplus[container.tenant.queue] -= share
+        surplus[leaf] -= share
         tentative.append(container)
         memory, cores = memory + container.shape.memory, cores + container.shape.cores
         while needs and needs[0].memory <= memory and needs[0].cores <= cores:

@@ -32,8 +32,9 @@ class Lane:
     def first(self) -> Rank | None:
         heap = self._heap
         while heap:
-            if heap[0][1].entry is heap[0]:
-                return heap[0]
+            tenant: Tenant = heap[0][1]
+            if tenant.entry is heap[0]:
+                return tenant.entry
             heapq.heappop(heap)
         return None
 

@@ -384,7 +384,8 @@ def allocation_workload(policy="capacity", *, applications=500, tasks=100, nodes
     Its rate is `allocations / core_seconds`, which counts asking, granting, launching and ending.
     """
     names = ["default"] if policy == "fifo" else [f"team{number}" for number in range(10)]
-    settings = {"yarn.scheduler.policy": policy, "yarn.scheduler.queues": dict.fromkeys(names, {})}
+    queues = {name: {} for name in names}
+    settings = {"yarn.scheduler.policy": policy, "yarn.scheduler.queues": queues}
     simulation = Simulation(nodes, settings=settings, seed=seed)
     for number in range(applications):
         job = Tasks(tasks, seconds=10, memory_mb=1024 * (1 + number % 2), replicas=3)
