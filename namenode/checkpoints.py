@@ -107,7 +107,8 @@ class Checkpointer:
                 log.info("saved the image of record %d", txid)
 
     def _read_records(self, after_txid: int) -> list[bytes]:
-        records, size_bytes = [], 0
+        records: list[bytes] = []
+        size_bytes = 0
         for _, record in self._journal.store.records_after(after_txid):
             size_bytes += len(record)
             if size_bytes > _FETCH_BYTES_MAX:

@@ -477,12 +477,21 @@ class ContentSummary(_message.Message):
     QUOTA_FIELD_NUMBER: _builtins.int
     SPACE_CONSUMED_FIELD_NUMBER: _builtins.int
     SPACE_QUOTA_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_LENGTH_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_FILE_COUNT_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_DIRECTORY_COUNT_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_SPACE_CONSUMED_FIELD_NUMBER: _builtins.int
     length: _builtins.int
     file_count: _builtins.int
     directory_count: _builtins.int
     quota: _builtins.int
     space_consumed: _builtins.int
     space_quota: _builtins.int
+    snapshot_length: _builtins.int
+    """The part of each total that only snapshots hold, which counts towards no quota."""
+    snapshot_file_count: _builtins.int
+    snapshot_directory_count: _builtins.int
+    snapshot_space_consumed: _builtins.int
     def __init__(
         self,
         *,
@@ -492,10 +501,14 @@ class ContentSummary(_message.Message):
         quota: _builtins.int | None = ...,
         space_consumed: _builtins.int | None = ...,
         space_quota: _builtins.int | None = ...,
+        snapshot_length: _builtins.int | None = ...,
+        snapshot_file_count: _builtins.int | None = ...,
+        snapshot_directory_count: _builtins.int | None = ...,
+        snapshot_space_consumed: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["directory_count", b"directory_count", "file_count", b"file_count", "length", b"length", "quota", b"quota", "space_consumed", b"space_consumed", "space_quota", b"space_quota"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["directory_count", b"directory_count", "file_count", b"file_count", "length", b"length", "quota", b"quota", "snapshot_directory_count", b"snapshot_directory_count", "snapshot_file_count", b"snapshot_file_count", "snapshot_length", b"snapshot_length", "snapshot_space_consumed", b"snapshot_space_consumed", "space_consumed", b"space_consumed", "space_quota", b"space_quota"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["directory_count", b"directory_count", "file_count", b"file_count", "length", b"length", "quota", b"quota", "space_consumed", b"space_consumed", "space_quota", b"space_quota"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["directory_count", b"directory_count", "file_count", b"file_count", "length", b"length", "quota", b"quota", "snapshot_directory_count", b"snapshot_directory_count", "snapshot_file_count", b"snapshot_file_count", "snapshot_length", b"snapshot_length", "snapshot_space_consumed", b"snapshot_space_consumed", "space_consumed", b"space_consumed", "space_quota", b"space_quota"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

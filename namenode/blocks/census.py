@@ -35,7 +35,7 @@ class Census:
     def count(self, counts: Callable[[Node], object]) -> Column:
         """The good replicas on the nodes that count."""
         weights = np.array([0, *(bool(counts(node)) for node in self._nodes)], np.int16)
-        total: Column = sum(weights[view(column)] for column in self._table.holders)
+        total: Column = np.add.reduce([weights[view(column)] for column in self._table.holders])
         more = self._replicas.more_holders
         total[self.rows(more)] += np.array([weights[ns].sum() for ns in more.values()], np.int16)
         return total
@@ -62,8 +62,11 @@ class Census:
         """Makes the map agree with a page of a full report. Scan for repairs afterwards."""
         replicas, start = self._replicas, page.range.start_id
         end = page.range.end_id if page.range.HasField("end_id") else 2**64
-        ids, stamps, lengths, states = map(
-            _unsigned, (page.block_ids, page.stamps, page.lengths, page.states)
+        ids, stamps, lengths, states = (
+            _unsigned(page.block_ids),
+            _unsigned(page.stamps),
+            _unsigned(page.lengths),
+            _unsigned(page.states),
         )
         special = [
             block_id

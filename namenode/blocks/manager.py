@@ -23,7 +23,7 @@ from howdah.namenode.blocks.safe_mode import SafeModeSwitch
 from howdah.namenode.state.editor import Clock, Editor
 from howdah.namenode.state.state import State
 from howdah.proto.datanode_pb2 import RegisterRequest, RegisterResponse, ReplicaReport
-from howdah.proto.hdfs_pb2 import LocatedBlock
+from howdah.proto.hdfs_pb2 import LocatedBlock, Token
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,9 @@ READ_WRITE = Access.READ | Access.WRITE
 #: A lost history may have issued serials beyond the highest that has been reported so far.
 _SERIAL_MARGIN = 10**9
 _NOTHING_HELD = ReplicaReport(range=ReplicaReport.Range())
+_BLANKS = LocatedBlock(
+    offset=0, corrupt=False, token=Token(password=b"", kind=block_tokens.KIND, service="")
+).SerializeToString()
 
 
 class BlockManager:
@@ -79,7 +82,12 @@ class BlockManager:
 
     def report(self, report: ReplicaReport) -> None:
         node = self.nodes.in_session(report.session)
-        if len({*map(len, (report.block_ids, report.stamps, report.lengths, report.states))}) > 1:
+        if (
+            not len(report.block_ids)
+            == len(report.stamps)
+            == len(report.lengths)
+            == len(report.states)
+        ):
             raise InvalidRequest("the columns of a replica report differ in length")
         if report.sequence <= node.report_sequence:
             return
@@ -146,8 +154,3 @@ class BlockManager:
     def _may_repair(self) -> bool:
         self._has_heard_everyone = self._has_heard_everyone or self.nodes.all_have_reported()
         return self._has_heard_everyone and not self.safe_mode.reason
-
-
-_BLANKS = LocatedBlock(
-    offset=0, corrupt=False, token={"password": b"", "kind": block_tokens.KIND, "service": ""}
-).SerializeToString()

@@ -61,9 +61,10 @@ class Recovery:
             if round_ is None:
                 if self._state.leases.get(block.inode, NAMENODE) == NAMENODE:
                     self._begin(block_id)
-            elif round_.deadline_s < now_s or not any(n.is_responsive for n in round_.asked):
-                if round_.length is not None or not self._decide(block_id, round_):
-                    self._begin(block_id)
+                continue
+            is_stalled = round_.deadline_s < now_s or not any(n.is_responsive for n in round_.asked)
+            if is_stalled and (round_.length is not None or not self._decide(block_id, round_)):
+                self._begin(block_id)
 
     def answered(self, node: Node, answer: RecoveringReplica) -> None:
         block_id = answer.block_id
@@ -162,4 +163,4 @@ def _agreed_length(replicas: list[Replica]) -> int:
     finalized = [replica.length for replica in replicas if replica.state == FINALIZED]
     running = [replica.length for replica in replicas if replica.state == BEING_WRITTEN]
     longest = max(replica.length for replica in replicas)
-    return max(finalized + [min(running)] if running else finalized, default=longest)
+    return max([*finalized, min(running)] if running else finalized, default=longest)

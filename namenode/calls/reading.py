@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from stat import S_IFDIR
 
 from howdah.common.security.block_tokens import Access
 from howdah.namenode.calls.context import EXECUTE, READ, Call, Found
 from howdah.namenode.state.inodes import PERMISSION_BITS
-from howdah.namenode.state.namespace import NO_QUOTA
 from howdah.namenode.state.snapshots import as_seen
 from howdah.proto import hdfs_pb2 as hdfs
 from howdah.proto import namenode_pb2 as pb
@@ -77,23 +75,6 @@ def get_block_locations(
     return response
 
 
-def get_content_summary(
-    call: Call, request: pb.GetContentSummaryRequest
-) -> pb.GetContentSummaryResponse:
-    return pb.GetContentSummaryResponse(summary=_summarise(call, call.existing(request.path)))
-
-
-def get_quota_usage(call: Call, request: pb.GetQuotaUsageRequest) -> pb.GetQuotaUsageResponse:
-    summary = _summarise(call, call.existing(request.path))
-    usage = hdfs.QuotaUsage(
-        file_and_directory_count=summary.file_count + summary.directory_count,
-        quota=summary.quota,
-        space_consumed=summary.space_consumed,
-        space_quota=summary.space_quota,
-    )
-    return pb.GetQuotaUsageResponse(usage=usage)
-
-
 def check_access(call: Call, request: pb.CheckAccessRequest) -> pb.Done:
     call.require(request.mode & 7, call.existing(request.path).inode, request.path)
     return pb.Done()
@@ -115,7 +96,7 @@ def status(call: Call, inode: int, name: bytes = b"") -> hdfs.FileStatus:
         file_type=hdfs.FileStatus.IS_DIR if folder else hdfs.FileStatus.IS_FILE,
         name=name,
         length=inodes.lengths[inode],
-        permission={"mode": inodes.modes[inode] & PERMISSION_BITS},
+        permission=hdfs.Permission(mode=inodes.modes[inode] & PERMISSION_BITS),
         owner=inodes.principals[inodes.owners[inode]],
         group=inodes.principals[inodes.groups[inode]],
         modification_time_ms=inodes.modified_ms[inode],
@@ -204,22 +185,3 @@ def _locate_block(
     bad = [] if nodes else blocks.replicas.corrupt_holders(block_id)
     blocks.describe(located, row, blocks.placement.nearest_first(nodes or bad, reader), Access.READ)
     located.offset, located.block.num_bytes, located.corrupt = offset, size, bool(bad)
-
-
-def _summarise(call: Call, found: Found) -> hdfs.ContentSummary:
-    inodes, members, folder_count = call.inodes, [found.inode], 0
-    for inode in members:
-        if inodes.modes[inode] & S_IFDIR:
-            call.require(READ | EXECUTE, inode, found.path)
-            folder_count += 1
-            children = inodes.folders[inode].children
-            members.extend([as_seen(found.view, c) for c in children] if found.view else children)
-    quota = None if found.view else call.state.quotas.get(found.inode)
-    return hdfs.ContentSummary(
-        length=sum(map(inodes.lengths.__getitem__, members)),
-        file_count=len(members) - folder_count,
-        directory_count=folder_count,
-        quota=quota.names_max if quota else NO_QUOTA,
-        space_consumed=sum(map(call.state.space, members)),
-        space_quota=quota.space_max if quota else NO_QUOTA,
-    )

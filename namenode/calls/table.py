@@ -15,6 +15,7 @@ from howdah.namenode.calls import (
     reading,
     snapshots,
     tree,
+    usage,
     writing,
 )
 from howdah.namenode.calls.context import Call
@@ -41,7 +42,7 @@ HANDLERS: dict[str, Callable[[Call, Any], Message]] = {
     "fsync": writing.fsync,
     "getAdditionalDatanode": writing.get_additional_datanode,
     "getBlockLocations": reading.get_block_locations,
-    "getContentSummary": reading.get_content_summary,
+    "getContentSummary": usage.get_content_summary,
     "getDatanodeReport": operating.get_datanode_report,
     "getEZForPath": reading.nothing_to_tell,
     "getFileInfo": reading.get_file_info,
@@ -50,7 +51,7 @@ HANDLERS: dict[str, Callable[[Call, Any], Message]] = {
     "getHealth": operating.get_health,
     "getListing": reading.get_listing,
     "getLocatedFileInfo": reading.get_located_file_info,
-    "getQuotaUsage": reading.get_quota_usage,
+    "getQuotaUsage": usage.get_quota_usage,
     "getServerDefaults": reading.get_server_defaults,
     "getSnapshotDiffReport": snapshots.get_snapshot_diff_report,
     "getSnapshottableDirListing": snapshots.get_snapshottable_dir_listing,

@@ -9,6 +9,7 @@ from howdah.common.errors import InvalidRequest, LimitExceeded
 from howdah.common.fs_errors import FileBusy, LeaseExpired, NoDataNodes, RecoveryInProgress
 from howdah.common.settings.namenode import BLOCK_SIZE, BLOCK_SIZE_MIN, FILE_BLOCKS_MAX
 from howdah.namenode.blocks.nodes import Node
+from howdah.namenode.blocks.replicas import Replica
 from howdah.namenode.calls import tree
 from howdah.namenode.calls.attributes import require_plain_name, require_valid_replication
 from howdah.namenode.calls.context import READ, WRITE, Call
@@ -301,7 +302,7 @@ def is_reported(call: Call, inode: int, last_length: int, *, by_all: bool) -> bo
     table, replicas = call.state.blocks, call.blocks.replicas
     for block_id in call.inodes.blocks(inode):
         if writing := table.writing.get(block_id):
-            whole = (table.stamps[table.row(block_id)], last_length, FINALIZED)
+            whole = Replica(table.stamps[table.row(block_id)], last_length, FINALIZED)
             count = list(replicas.early.get(block_id, {}).values()).count(whole)
             if last_length and count < (len(writing.pipeline) if by_all else 1):
                 return False

@@ -49,7 +49,7 @@ class BlockTable:
         self.replications = array("H")
         self.references = array("I")  # By files and their copies in snapshots; 0 in a dead row.
         self.columns = dict(vars(self))
-        #: Numbers of nodes with a good replica, or 0. These belong to `Replicas`, and are not saved.
+        #: Numbers of nodes with a good replica, or 0. `Replicas` keeps these; no image does.
         self.holders = [array("H") for _ in range(HOLDER_COLUMNS)]
         self.writing: dict[int, Writing] = {}
         self.dead_rows = 0
