@@ -1,0 +1,122 @@
+"""Reading and writing on a healthy cluster."""
+
+import os
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from howdah.client import FileSystem
+from howdah.client.hdfs.admin import Admin
+from howdah.client.hdfs.blocks.reader import FileReader
+from howdah.common.blocks.checksums import crc32c
+from howdah.testing.cluster import wait_until
+from tests.datanode.stores import some_bytes
+from tests.storage.harness import MIB
+
+DATA = some_bytes(3 * MIB + 12_345)
+
+
+@pytest.fixture(scope="module")
+def fs(cluster):
+    filesystem = cluster.filesystem()
+    with filesystem.open("/streams/data", "wb", block_size=2 * MIB) as file:
+        file.write(DATA)
+    yield filesystem
+    filesystem.close()
+
+
+def test_reads_of_any_range_in_any_order(fs):
+    reader, rng = FileReader(fs.session.links, "/streams/data"), random.Random(0)
+    position = 0
+    for _ in range(150):
+        position = rng.choice([position, position, rng.randrange(len(DATA) + 9), 2 * MIB - 3])
+        buffer = bytearray(rng.choice([0, 1, 8192, 10_000, MIB, 2 * MIB]))
+        count = reader.read_into(position, buffer)
+        assert buffer[:count] == DATA[position : position + len(buffer)]
+        position += count
+    assert b"".join(map(bytes, reader.chunks(5, 3 * MIB))) == DATA[5 : 5 + 3 * MIB]
+    reader.close()
+
+
+def test_positional_reads_share_a_reader_across_threads(fs):
+    reader = FileReader(fs.session.links, "/streams/data")
+
+    def is_right(position):
+        buffer = bytearray(70_000)
+        return buffer[: reader.pread_into(position, buffer)] == DATA[position : position + 70_000]
+
+    with ThreadPoolExecutor(4) as threads:
+        assert all(threads.map(is_right, range(0, len(DATA), 50_001)))
+
+
+def test_flushed_bytes_are_seen_while_the_file_is_open(fs):
+    with fs.open("/streams/open", "wb", block_size=MIB) as file:
+        for end in (1, 700, 8192, MIB, MIB + 1):
+            file.write(DATA[file.tell() : end])
+            file.hsync() if end % 2 else file.hflush()
+            assert fs.read_bytes("/streams/open") == DATA[:end]
+
+
+def test_append_and_truncate_leave_a_snapshot_as_it_was(fs):
+    path = "/streams/snapshots/file"
+    fs.write_bytes(path, DATA[:10_000])
+    Admin(fs).allow_snapshots("/streams/snapshots")
+    snapshot = fs.create_snapshot("/streams/snapshots")
+    expected = DATA[:10_000]
+    for length in (9000, 500):
+        with fs.open(path, "ab") as file:
+            file.write(b"more")
+        assert fs.read_bytes(path) == expected + b"more"
+        fs.truncate(path, length)
+        wait_until(lambda: fs.is_closed(path))
+        expected = expected[:length]
+        assert fs.read_bytes(path) == expected
+    assert fs.read_bytes(f"{snapshot}/file") == DATA[:10_000]
+
+
+def test_many_small_files(fs):
+    files = {f"/streams/small/{n}": DATA[n : n * 300] for n in range(60)}
+    assert not any(fs.write_many(files.items()))
+    assert fs.read_many(files) == list(files.values())
+
+
+def test_the_composite_checksum_is_the_crc_of_the_whole_file(cluster, fs):
+    config = cluster.config.override({"dfs.checksum.combine.mode": "COMPOSITE_CRC"})
+    with FileSystem(config=config) as other:
+        assert other.checksum("/streams/data") == ("COMPOSITE-CRC32C", crc32c(DATA).to_bytes(4))
+
+
+def test_a_proxy_setting_is_ignored(cluster, fs):
+    proxies = dict.fromkeys(["http_proxy", "https_proxy", "grpc_proxy"], "http://127.0.0.1:1")
+    environment = cluster.environment | proxies | {"no_proxy": ""}
+    done = cluster.run("hdfs", "dfs", "-cat", "/streams/data", env=environment, text=False)
+    assert done.stdout == DATA
+
+
+FORKING = """
+import os
+from howdah.client import FileSystem
+
+fs = FileSystem()
+source, target = fs.open("/streams/data", "rb"), fs.open("/streams/forked", "wb")
+target.write(source.read(2_000_000))
+if os.fork() == 0:
+    for use in (source.read, lambda: target.write(bytes(2_000_000)), lambda: fs.stat("/")):
+        try:
+            use()
+        except Exception as error:
+            assert "fork" in str(error), error
+    os._exit(0)
+assert os.wait()[1] == 0
+target.write(source.read())
+target.close()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_neither_hangs_nor_disturbs_its_parent(cluster, fs):
+    subprocess.run([sys.executable, "-c", FORKING], env=cluster.environment, check=True, timeout=60)
+    assert fs.read_bytes("/streams/forked") == DATA
