@@ -17,6 +17,11 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
+def each_address(addresses: str) -> list[str]:
+    """A master's setting has one address, or one for each member of a pair."""
+    return addresses.split(",")
+
+
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 

@@ -59,6 +59,10 @@ class Unavailable(HowdahError, ConnectionError):
     """The peer cannot be reached, or cannot serve yet. Channels retry it, for a while."""
 
 
+class Standby(Unavailable):
+    """The peer is not the active one of its pair. Channels try the other."""
+
+
 class InternalError(HowdahError):
     """A bug in the peer, whose log has the traceback."""
 

@@ -8,13 +8,15 @@ DEFAULT_FS = kinds.text(
     "The file system's URI.",
     old_names=["fs.default.name"],
 )
-NAMENODE_ADDRESS = kinds.text(
+NAMENODE_ADDRESS = kinds.addresses(
     "dfs.namenode.grpc-address",
     "127.0.0.1:8021",
-    "Where the NameNode of `fs.defaultFS` takes gRPC calls.",
+    "Where the NameNode of `fs.defaultFS` takes gRPC calls; for a pair, both addresses.",
 )
-RESOURCEMANAGER_ADDRESS = kinds.text(
-    "yarn.resourcemanager.address", "127.0.0.1:8032", "Where the ResourceManager takes gRPC calls."
+RESOURCEMANAGER_ADDRESS = kinds.addresses(
+    "yarn.resourcemanager.address",
+    "127.0.0.1:8032",
+    "Where the ResourceManager takes gRPC calls; for a pair, both addresses.",
 )
 BIND_HOST = kinds.text(
     "howdah.bind-host",

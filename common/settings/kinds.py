@@ -131,11 +131,16 @@ def duration(
 def texts(
     key: str, default: Sequence[str], about: str, *, old_names: Sequence[str] = ()
 ) -> Setting[list[str]]:
-    def parse(raw: str | list[str]) -> list[str]:
-        items = raw.split(",") if isinstance(raw, str) else list.copy(raw)
-        return [item.strip() for item in items if item.strip()]
+    return Setting(key, ",".join(default), about, "a list, or text with commas", _items, old_names)
 
-    return Setting(key, ",".join(default), about, "a list, or text with commas", parse, old_names)
+
+def addresses(key: str, default: str, about: str) -> Setting[str]:
+    """With commas between them, as a channel takes them."""
+
+    def parse(raw: str | list[str]) -> str:
+        return ",".join(_items(raw))
+
+    return Setting(key, default, about, "host:port, or a list of those", parse)
 
 
 def mapping(key: str, default: dict[str, Raw], about: str) -> Setting[dict[str, Raw]]:
@@ -157,6 +162,11 @@ def parse_duration(typed: str, bare_unit: str = "s") -> float:
     if seconds is None:
         raise ValueError(f"{typed!r} is not a time")
     return _within(float(amount) * seconds, 0, math.inf)
+
+
+def _items(raw: str | list[str]) -> list[str]:
+    items = raw.split(",") if isinstance(raw, str) else list.copy(raw)
+    return [item.strip() for item in items if item.strip()]
 
 
 def _split_unit(typed: str) -> tuple[str, str]:
