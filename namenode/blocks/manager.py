@@ -92,6 +92,7 @@ class BlockManager:
         if report.sequence <= node.report_sequence:
             return
         node.report_sequence = report.sequence
+        self.nodes.hear(node)
         if (highest := max(report.stamps, default=0)) > self._state.serial:
             self._editor.skip_serials(beyond=highest + _SERIAL_MARGIN)
         for block_id in report.deleted_ids:

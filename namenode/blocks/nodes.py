@@ -130,10 +130,11 @@ class Nodes:
         self.update(node, **facts)
         return node
 
-    def hear(self, node: Node, usage: Usage) -> None:
+    def hear(self, node: Node, usage: Usage | None = None) -> None:
         self.generation += node.is_stale
         node.heard_s, node.is_stale = self._clock.elapsed_s(), False
-        node.usage, node.remaining = usage, usage.remaining
+        if usage:
+            node.usage, node.remaining = usage, usage.remaining
 
     def update(self, node: Node, **fields: Any) -> None:
         record = copy(node.record)
