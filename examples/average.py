@@ -1,16 +1,16 @@
 """Averages the numbers of `key,number` lines, by key."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from howdah.mapreduce import Job
-from howdah.mapreduce.job import Pairs
 
 
 class Average(Job):
     reducers = "auto"
     aggregate = "mean"
 
-    def map_batch(self, offsets: Any, lines: Any) -> Pairs:
+    def map_batch(self, offsets: Any, lines: Any) -> Iterator[tuple[Any, Any]]:
         import pyarrow as pa  # Here, so that submitting the job need not load it.
         import pyarrow.compute as pc
 

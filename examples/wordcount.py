@@ -1,16 +1,16 @@
 """Counts the words of a text."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from howdah.mapreduce import Job
-from howdah.mapreduce.job import Pairs
 
 
 class WordCount(Job):
     reducers = "auto"
     aggregate = "count"
 
-    def map_batch(self, offsets: Any, lines: Any) -> Pairs:
+    def map_batch(self, offsets: Any, lines: Any) -> Iterator[tuple[Any, Any]]:
         import pyarrow.compute as pc  # Here, so that submitting the job need not load it.
 
         words = pc.ascii_split_whitespace(lines).flatten()

@@ -9,6 +9,8 @@ from howdah.mapreduce.formats.base import InputFormat, NullOutput, OutputFormat,
 from howdah.mapreduce.formats.fixed import FixedLengthInput, FixedLengthOutput
 from howdah.mapreduce.formats.text import TextInput, TextOutput
 from howdah.mapreduce.job import Job
+from howdah.mapreduce.run.handle import JobFailed, JobHandle
+from howdah.mapreduce.run.submit import submit
 
 __all__ = [
     "Committer",
@@ -16,10 +18,13 @@ __all__ = [
     "FixedLengthOutput",
     "InputFormat",
     "Job",
+    "JobFailed",
+    "JobHandle",
     "NullOutput",
     "OutputFormat",
     "TextInput",
     "TextOutput",
     "Writer",
     "descending",
+    "submit",
 ]

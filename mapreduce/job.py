@@ -62,11 +62,11 @@ class Job:
     attempt: Attempt
 
     def map(self, key: Any, value: Any, /) -> Pairs:
-        yield key, value
+        return [(key, value)]
 
     def map_batch(self, keys: Any, values: Any, /) -> Pairs:
         """In place of `map`: takes Arrow arrays, and yields pairs of them."""
-        yield keys, values
+        return [(keys, values)]
 
     def combine(self, key: Any, values: Iterable[Any], /) -> Pairs:
         """Shrinks part of a key's values before the shuffle. It may run any number of times."""
@@ -95,7 +95,7 @@ class Job:
         """Adds to a counter. The group is the job's class name unless given."""
         progress = self.attempt.progress
         progress.counters.add((group or type(self).__name__, name), index(amount))
-        progress.ticks += 1
+        progress.tick()
 
     def status(self, text: str) -> None:
         """Says what the task is doing, and that it is alive."""
@@ -131,7 +131,8 @@ def _wrong_value(job: type[Job]) -> str | None:
         return "input_format must be an instance of a format, such as TextInput()"
     if not isinstance(job.output_format, OutputFormat):
         return "output_format must be an instance of a format, such as TextOutput()"
-    if job.reducers != "auto" and job.reducers not in range(REDUCERS_MAX + 1):
+    is_count = isinstance(job.reducers, int) and 0 <= job.reducers <= REDUCERS_MAX
+    if not is_count and job.reducers != "auto":
         return f'reducers must be "auto" or from 0 to {REDUCERS_MAX}, not {job.reducers!r}'
     if any(name not in AGGREGATES for name in aggregates_of(job)):
         return f"aggregate takes the names {', '.join(AGGREGATES)}, not {job.aggregate!r}"

@@ -133,6 +133,11 @@ def _cut(job: type[Job], files: list[InputFile], target_bytes: int) -> Iterator[
     room = target_bytes
     for file in files:
         is_splittable = job.input_format.is_splittable(file.uri)
+        if is_splittable and len({frozenset(block.nodes) for block in file.blocks}) > 1:
+            yield from filter(None, [pieces])
+            yield from ([piece] for piece in _within_blocks(file, target_bytes))
+            pieces, room = [], target_bytes
+            continue
         room -= _OPEN_COST_BYTES
         start = 0
         while start < file.size:
@@ -147,6 +152,16 @@ def _cut(job: type[Job], files: list[InputFile], target_bytes: int) -> Iterator[
             room -= length
     if pieces:
         yield pieces
+
+
+def _within_blocks(file: InputFile, target_bytes: int) -> Iterator[Piece]:
+    """For a file whose blocks are on different nodes, so that no split has to cross the network."""
+    for block in file.blocks:
+        size = min(block.size, file.size - block.offset)
+        count = ceil(size / target_bytes)
+        for index in range(count):
+            start, end = (size * cut // count for cut in (index, index + 1))
+            yield Piece(file.uri, block.offset + start, end - start, file.size)
 
 
 def _placed(pieces: list[Piece], blocks: dict[str, list[BlockLocation]]) -> Split:

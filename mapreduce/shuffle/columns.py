@@ -49,15 +49,15 @@ class Pickled(bytes):
 
 def freeze(item: Any) -> tuple[Any, int]:
     """What stands for `item` whatever happens to it later, and roughly the bytes that holds."""
-    size = _immutable_bytes(item, 0)
+    kind = type(item)
+    if kind is tuple:
+        size = _tuple_bytes(item, 0)
+    else:
+        size = 0 if kind is dict or kind is list else _immutable_bytes(item, 0)
     if size:
         return item, size
     pickled = Pickled(_dumps(item))
     return pickled, len(pickled) + _OBJECT_BYTES
-
-
-def thaw(item: Any) -> Any:
-    return pickle.loads(item) if type(item) is Pickled else item
 
 
 def to_column(items: Sequence[Any]) -> pa.Array:
@@ -175,20 +175,23 @@ def _immutable_bytes(item: Any, depth: int) -> int:
         return len(item) + _OBJECT_BYTES
     if kind in _SMALL:
         return _OBJECT_BYTES
-    if (kind is not tuple and not _is_plain_tuple(kind)) or depth == _TUPLE_DEPTH_MAX:
-        return 0
+    return _tuple_bytes(item, depth) if depth < _TUPLE_DEPTH_MAX and _is_plain_tuple(kind) else 0
+
+
+def _tuple_bytes(item: tuple[Any, ...], depth: int) -> int:
     total = _OBJECT_BYTES * (len(item) + 1)
     for field in item:
         kind = type(field)
         if kind is str:
             total += len(field)
-        elif kind not in _SMALL:
+        elif kind is not int and kind not in _SMALL:
             if not (size := _immutable_bytes(field, depth + 1)):
                 return 0
             total += size
     return total
 
 
+@lru_cache(maxsize=256)
 def _is_plain_tuple(kind: Any) -> bool:
     """A tuple, or a named tuple that can hold nothing but its fields."""
     return kind is tuple or (

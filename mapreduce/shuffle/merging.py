@@ -79,7 +79,7 @@ class Sorter:
             for records in part.batches():
                 file.writelines(records.to_frame())
                 self._progress.counters.add(SPILLED_RECORDS, len(records))
-                self._progress.ticks += 1
+                self._progress.tick()
         file.seek(0)
         return file
 

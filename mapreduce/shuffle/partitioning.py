@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
@@ -17,7 +18,7 @@ from howdah.mapreduce.shuffle.records import Records
 
 Partitioner: TypeAlias = Callable[[Records], Vector]
 
-_HASHED_BYTES_MAX = 256
+_WORDWISE_BYTES_MAX = 64  # One call for each longer string costs less than more passes.
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -45,18 +46,17 @@ def by_function(partition: Callable[..., int], reducers: int) -> Partitioner:
 
 
 def hash_strings(column: pa.Array) -> Vector:
-    """Of each string's length, first 256 bytes and last 8."""
     words = Words(column)
     starts, lengths = words.starts, words.lengths
     hashes = _mix(lengths.astype(np.uint64), words.load(starts, lengths, 0))
     shortest, longest = int(lengths.min()), int(lengths.max())
-    for depth in range(8, min(longest, _HASHED_BYTES_MAX), 8):
+    for depth in range(8, min(longest, _WORDWISE_BYTES_MAX), 8):
         rows = slice(None) if shortest > depth else np.flatnonzero(lengths > depth)
         hashes[rows] = _mix(hashes[rows], words.load(starts[rows], lengths[rows], depth))
-    if longest > _HASHED_BYTES_MAX:
-        rows = np.flatnonzero(lengths > _HASHED_BYTES_MAX)
-        tails = words.load(starts[rows] + lengths[rows] - 8, lengths[rows], 0)
-        hashes[rows] = _mix(hashes[rows], tails)
+    if longest > _WORDWISE_BYTES_MAX:
+        rows = np.flatnonzero(lengths > _WORDWISE_BYTES_MAX)
+        checksums = np.fromiter(map(zlib.crc32, column.take(rows).to_pylist()), np.uint64)
+        hashes[rows] = _mix(hashes[rows], checksums)
     hashes *= _MULTIPLIER
     return hashes
 

@@ -69,7 +69,7 @@ class _Waiting:
         start = self._file.seek(0, os.SEEK_END)
         for chunk in partition.chunks():
             self._file.write(chunk)
-            self._progress.ticks += 1
+            self._progress.tick()
         self.outputs[map_number] = _OnDisk(start, self._file.tell())
 
     def take(self, map_number: int) -> Iterator[Records]:

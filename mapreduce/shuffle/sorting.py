@@ -133,8 +133,8 @@ class _StringSort:
 
     def _dense_ranks(self, rows: Vector) -> Vector:
         encoded = self._column.take(rows).dictionary_encode()
-        ranks: Vector = pc.rank(encoded.dictionary).to_numpy()
-        return ranks.take(encoded.indices.to_numpy())
+        ranks: Vector = pc.rank(encoded.dictionary).take(encoded.indices).to_numpy()
+        return ranks
 
 
 def _blocks(is_new: Vector) -> Iterator[tuple[int, int]]:

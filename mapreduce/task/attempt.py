@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -22,21 +22,42 @@ STATUS_LENGTH_MAX = 1000
 
 
 class Progress:
-    """The attempt writes it; the host reads it when it likes, from any thread."""
+    """The attempt writes it; the host reads it when it likes, from a thread of its own."""
 
     def __init__(self) -> None:
         self.counters = Counters()
-        self.fraction = 0.0
         self.status = ""
-        self.ticks = 0  # Grows whenever the attempt shows that it is alive.
+        #: How much of the current step is done, from 0 to 1. It is asked only when the host looks.
+        self.share_of_step: Callable[[], float] = float
+        self._step = (0.0, 0.0)
+        self._fraction = 0.0
+        self._ticks = 0
 
-    def advance(self, fraction: float) -> None:
-        self.fraction = min(fraction, 1.0)
-        self.ticks += 1
+    @property
+    def fraction(self) -> float:
+        """From 0 to 1. It never falls."""
+        start, end = self._step
+        fraction = min(start + (end - start) * self.share_of_step(), 1.0)
+        self._fraction = max(self._fraction, fraction)
+        return self._fraction
+
+    @property
+    def ticks(self) -> int:
+        """Changes whenever the attempt shows that it is alive, as by taking one more record."""
+        return self._ticks + int(self.share_of_step() * 2**32)
+
+    def tick(self) -> None:
+        self._ticks += 1
+
+    def advance(self, start: float, end: float = 0.0) -> None:
+        """Begins a step that takes the attempt from one fraction to the other."""
+        self.share_of_step = float
+        self._step = (start, max(start, end))
+        self._ticks += 2**32
 
     def set_status(self, text: str) -> None:
         self.status = text[:STATUS_LENGTH_MAX].encode(errors="backslashreplace").decode()
-        self.ticks += 1
+        self.tick()
 
 
 class Attempt(NamedTuple):
@@ -49,6 +70,7 @@ class Attempt(NamedTuple):
     scratch: Path  # An existing folder for spills, which are unnamed and vanish by themselves.
     output_folder: str  # The URI of the folder for this attempt's part file, if it writes one.
     progress: Progress
+    id: str = ""  # As in attempt_1700000000000_0001_m_000000_0.
 
 
 class MapOutputs(Protocol):

@@ -40,7 +40,7 @@ def write_part(attempt: Attempt, phase: str, batches: Iterable[Columns]) -> int:
         for keys, values in batches:
             writer.write_columns(keys, values)
             records += len(keys)
-            attempt.progress.ticks += 1
+            attempt.progress.tick()
         writer.finish()
         attempt.progress.counters.add(OUTPUT_BYTES, file.tell())
         attempt.progress.counters.add(file_system_bytes(fs.uri, "written"), file.tell())

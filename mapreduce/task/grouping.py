@@ -52,48 +52,51 @@ def _tallied_calls(
     batches.clear()
     for start in range(0, len(tallies), _KEYS_AT_ONCE):
         some = tallies.slice(start, start + _KEYS_AT_ONCE)
-        keys = place.follow_keys("combining", to_objects(some.key_column()))
-        yield map(combine, keys, map(repeat, repeat(value), some.values.to_pylist()))
+        values = list(map(repeat, repeat(value), some.values.to_pylist()))
+        keys = place.follow_groups("combining", to_objects(some.key_column()), values)
+        yield map(combine, keys, values)
 
 
 class _Caller:
-    """A batch's last group streams, since it may go on for ever."""
+    """A batch's last group is streamed, since it may go on through any number of batches."""
 
     def __init__(self, step: Step, verb: str, place: Place, batches: Iterator[Groups]) -> None:
         self._step = step
         self._verb = verb
         self._place = place
         self._batches = batches
-        self._batch: Groups | None = None
+        self._last_group: bytes | None = None
         # The batch's groups that are still to come.
         self._keys: list[Any] = []
-        self._values: list[list[Any]] = []
+        self._values: list[Iterator[Any]] = []
 
     def calls(self) -> Iterator[Iterable[Pairs]]:
         self._load()
         while self._keys:
-            keys = self._place.follow_keys(self._verb, self._keys)
-            last = self._values.pop()
-            yield map(self._step, islice(keys, len(self._values)), map(iter, self._values))
-            parts = self._parts_of_last_group(last)
-            yield [self._step(next(keys), chain.from_iterable(parts))]
+            keys = self._place.follow_groups(self._verb, self._keys, self._values)
+            yield map(self._step, islice(keys, len(self._keys) - 1), self._values)
+            key = next(keys)
+            parts = self._parts_of_last_group(key)
+            yield [self._step(key, chain.from_iterable(parts))]
             deque(parts, maxlen=0)  # The job need not read all of its values.
 
-    def _parts_of_last_group(self, part: list[Any]) -> Iterator[list[Any]]:
-        yield part
+    def _parts_of_last_group(self, key: Any) -> Iterator[Iterator[Any]]:
+        yield self._values[-1]
         while self._load():
             self._keys.pop(0)
-            yield self._values.pop(0)
+            part = self._values.pop(0)
+            self._place.follow_groups(self._verb, [key], [part])
+            yield part
             if self._keys:
                 return
 
     def _load(self) -> bool:
         """Moves to the next batch, and says whether its first group began in the one before."""
-        before, batch = self._batch, next(self._batches, None)
-        self._batch, self._keys, self._values = batch, [], []
-        if batch is None:
+        self._keys, self._values = [], []
+        if (batch := next(self._batches, None)) is None:
             return False
         values, starts = to_objects(batch.values), batch.starts.tolist()
-        self._keys = to_objects(batch.keys)
-        self._values = list(map(values.__getitem__, map(slice, starts, [*starts[1:], None])))
-        return before is not None and before.last_group == batch.first_group
+        lists = map(values.__getitem__, map(slice, starts, [*starts[1:], None]))
+        self._keys, self._values = to_objects(batch.keys), list(map(iter, lists))
+        goes_on, self._last_group = batch.first_group == self._last_group, batch.last_group
+        return goes_on

@@ -75,9 +75,8 @@ def _combined(
 
 def _python_combined(job: Job, place: Place, batches: Iterator[Columns]) -> Iterator[Columns]:
     def combine(pile: list[Records]) -> Iterator[Records]:
-        in_input = place.describe
-        yield from starmap(by_key, columns_of(job, combine_calls(job.combine, pile, place)))
-        place.describe = in_input
+        with place.aside():
+            yield from starmap(by_key, columns_of(job, combine_calls(job.combine, pile, place)))
 
     for records in _combined(job, starmap(by_key, batches), combine):
         yield records.key_column(), records.values
@@ -120,7 +119,7 @@ class Mapper:
         batches = columns_of(self._job, self._calls()) if is_per_record else self._batches()
         for keys, values in batches:
             self._progress.counters.add(MAP_OUTPUT_RECORDS, len(keys))
-            self._progress.ticks += 1
+            self._progress.tick()
             yield keys, values
 
     def close(self) -> None:
@@ -161,12 +160,12 @@ class Mapper:
         for piece, file in open_pieces(job.attempt, pieces):
             job.input_file = piece.uri
             self._place.at(reading := f"while reading {piece.uri}")
+            before = done_bytes - piece.start
             chunks = job.input_format.read_chunks(file, piece, job.attempt.config)
             for chunk in islice(chunks, chunks_max):
                 if len(chunk.offsets):
-                    progress.advance(
-                        (done_bytes + int(chunk.offsets[0]) - piece.start) / total_bytes
-                    )
+                    first, last = (before + int(chunk.offsets[at]) for at in (0, -1))
+                    progress.advance(first / total_bytes, last / total_bytes)
                     progress.counters.add(MAP_INPUT_RECORDS, len(chunk.offsets))
                     yield chunk
                     self._place.at(reading)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import reprlib
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -16,9 +17,11 @@ from howdah.common.errors import InvalidRequest
 from howdah.common.settings.job import BUFFER_SHARE
 from howdah.mapreduce.counters import CPU_MS
 from howdah.mapreduce.job import Job, check_job
-from howdah.mapreduce.task.attempt import Attempt, TaskFailed
+from howdah.mapreduce.task.attempt import Attempt, Progress, TaskFailed
 
 _BUDGET_BYTES_MAX = 1024**3  # Keeps every column within Arrow's 32-bit offsets.
+_INTERPRETER_BYTES = 128 * 1024**2  # Python, with Arrow and gRPC loaded.
+_LIBRARIES = {"howdah", "pyarrow", "numpy", "grpc", *sys.stdlib_module_names}
 _GC_THRESHOLD = 50_000  # Buffers hold many containers that are not garbage.
 _MESSAGE_LENGTH_MAX = 16_000
 _BRIEF = reprlib.Repr()
@@ -26,32 +29,59 @@ _BRIEF.maxstring = _BRIEF.maxother = 200
 
 
 class Place:
-    """Where the job's code is in its input. Keeping track costs nothing for each record."""
+    """Where the job's code is in its input. Keeping track costs nothing for each record:
+    the iterators that feed it are asked how far they are, and only when someone wants to know."""
 
-    def __init__(self) -> None:
+    def __init__(self, progress: Progress) -> None:
         self.describe: Callable[[], str] = str
+        self._progress = progress
 
     def at(self, text: str) -> None:
         self.describe = lambda: text
 
-    def follow(self, items: Sequence[Any], describe: Callable[[int], str]) -> Iterator[Any]:
-        """An iterator over the items, whose position then says which one is being worked on."""
+    def follow(
+        self,
+        items: Sequence[Any],
+        describe: Callable[[int], str],
+        share_of_item: Callable[[int], float] = lambda index: 0,
+    ) -> Iterator[Any]:
+        """An iterator over the items. The functions take the index of the one last given."""
         remaining = iter(items)
-        self.describe = lambda: describe(max(len(items) - length_hint(remaining) - 1, 0))
+
+        def index() -> int:
+            return max(len(items) - length_hint(remaining) - 1, 0)
+
+        self.describe = lambda: describe(index())
+        self._progress.share_of_step = lambda: ((at := index()) + share_of_item(at)) / len(items)
         return remaining
 
-    def follow_keys(self, verb: str, keys: Sequence[Any]) -> Iterator[Any]:
-        return self.follow(keys, lambda index: f"while {verb} the key {_BRIEF.repr(keys[index])}")
+    def follow_groups(
+        self, verb: str, keys: Sequence[Any], values: Sequence[Iterator[Any]]
+    ) -> Iterator[Any]:
+        """An iterator over the keys."""
+        return self.follow(
+            keys,
+            lambda index: f"while {verb} the key {_BRIEF.repr(keys[index])}",
+            lambda index: 1 / (1 + length_hint(values[index])),
+        )
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For a combiner, after which the mapper goes on. An error keeps the combiner's place."""
+        before = self.describe, self._progress.share_of_step
+        yield
+        self.describe, self._progress.share_of_step = before
 
 
 def budget_bytes(attempt: Attempt) -> int:
-    return min(int(attempt.memory_bytes * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
+    free_bytes = max(attempt.memory_bytes - _INTERPRETER_BYTES, attempt.memory_bytes // 4)
+    return min(int(free_bytes * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
 
 
 @contextmanager
 def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
     """Makes the job's instance, and turns what goes wrong in its code or input into TaskFailed."""
-    place = Place()
+    place = Place(attempt.progress)
     thresholds, started_s = gc.get_threshold(), time.process_time()
     gc.set_threshold(_GC_THRESHOLD)
     try:
@@ -62,7 +92,7 @@ def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
         yield job, place
         attempt.progress.advance(1)
     except (Exception, SystemExit) as error:
-        theirs = _without_our_frames(error.__traceback__)
+        theirs = _from_the_jobs_frame(error.__traceback__, attempt.job)
         if theirs is None and not isinstance(error, InvalidRequest):
             raise
         raise _failure(error, theirs, place) from error
@@ -71,11 +101,10 @@ def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
         attempt.progress.counters.add(CPU_MS, round((time.process_time() - started_s) * 1000))
 
 
-def _without_our_frames(frames: TracebackType | None) -> TracebackType | None:
+def _from_the_jobs_frame(frames: TracebackType | None, job: type[Job]) -> TracebackType | None:
     while frames:
         module = str(frames.tb_frame.f_globals.get("__name__"))
-        is_ours = module.startswith("howdah.") and not module.startswith("howdah.examples.")
-        if not is_ours and module != "contextlib":
+        if module == job.__module__ or module.partition(".")[0] not in _LIBRARIES:
             break
         frames = frames.tb_next
     return frames

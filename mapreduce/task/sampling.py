@@ -25,14 +25,23 @@ def sample_boundaries(attempt: Attempt, splits: Sequence[Split]) -> list[bytes]:
     """At most one fewer than the reducers. The same input always gives the same."""
     pieces = [piece for split in splits for piece in split.pieces]
     count = min(_WINDOWS_PER_REDUCER * attempt.reducers, _WINDOWS_MAX)
-    windows = list(_windows(pieces, count, attempt.job.input_format))
+    total_bytes = sum(piece.length for piece in pieces)
+    stride = max(total_bytes // count, _WINDOW_BYTES)
+    sample = _sample(attempt, _windows(pieces, stride, _WINDOW_BYTES, attempt.job.input_format))
+    if len(sample) < count and stride > _WINDOW_BYTES:  # Large records, or a mapper that filters.
+        sample = _sample(attempt, _windows(pieces, stride, stride, attempt.job.input_format))
+    return choose_boundaries(sample, attempt.reducers)
+
+
+def _sample(attempt: Attempt, windows: Iterator[Piece]) -> list[bytes]:
+    """Keys from the first chunk of each window."""
     keys_max = min(1000 * attempt.reducers, _KEYS_MAX)
     sample: list[bytes] = []
     rate, rng = 1.0, random.Random(0)
     uncounted = attempt._replace(progress=Progress())
     with (
         running(uncounted) as (job, place),
-        closing(Mapper(job, place, windows, chunks_max=1)) as mapper,
+        closing(Mapper(job, place, list(windows), chunks_max=1)) as mapper,
     ):
         ordering = Ordering(attempt.job)
         for keys, values in mapper.columns():
@@ -40,20 +49,20 @@ def sample_boundaries(attempt: Attempt, splits: Sequence[Split]) -> list[bytes]:
             sample += [group[:_KEY_BYTES_MAX] for group in groups if rng.random() < rate]
             while len(sample) > 2 * keys_max:
                 sample, rate = rng.sample(sample, len(sample) // 2), rate / 2
-    return choose_boundaries(sample, attempt.reducers)
+    return sample
 
 
-def _windows(pieces: list[Piece], count: int, input_format: InputFormat) -> Iterator[Piece]:
-    """Short ranges at even distances through the input."""
-    total_bytes = sum(piece.length for piece in pieces)
-    stride = max(total_bytes // count, _WINDOW_BYTES)
-    start = (stride - _WINDOW_BYTES) // 2  # Of the next window, from the start of this piece.
+def _windows(
+    pieces: list[Piece], stride: int, width: int, input_format: InputFormat
+) -> Iterator[Piece]:
+    """Ranges at even distances through the pieces, laid end to end."""
+    start = (stride - width) // 2  # Of the next window, from the start of this piece.
     for piece in pieces:
-        first = start - stride if start - stride + _WINDOW_BYTES > 0 else start
+        first = start - stride if start - stride + width > 0 else start
         for offset in range(first, piece.length, stride):
             if not input_format.is_splittable(piece.uri):
                 yield piece
                 break
-            low, high = max(offset, 0), min(offset + _WINDOW_BYTES, piece.length)
+            low, high = max(offset, 0), min(offset + width, piece.length)
             yield piece._replace(start=piece.start + low, length=high - low)
         start = (start - piece.length) % stride
