@@ -1032,7 +1032,8 @@ class Event(_message.Message):
     @_builtins.property
     def node_lost(self) -> _yarn_pb2.Node:
         """A node that ran this application's containers is gone, with whatever they left on it.
-        This comes before the `ended` of its containers.
+        This comes before the `ended` of its containers. After a restart of either side, it may
+        also name a node that the application never used.
         """
 
     def __init__(

@@ -29,6 +29,7 @@ def remember(state: State, origin: SubmissionRecord, report: pb.ApplicationRepor
         id=report.id, user=report.user, number=state.next_serial(), priority=report.priority
     )
     application = state.applications[report.id] = Application(origin, report, tenant)
+    application.node_names.update(report.nodes)
     if origin.call_id:
         state.by_call[origin.user, origin.call_id] = application
     return application
@@ -86,7 +87,8 @@ def track(
 
 def note_files(application: Application, host: Host) -> None:
     application.hosts[host] = host.applications[application.id] = None
-    if host.node.name not in application.report.nodes:
+    if host.node.name not in application.node_names:
+        application.node_names.add(host.node.name)
         application.report.nodes.append(host.node.name)
 
 
@@ -173,12 +175,12 @@ def end_application(
 
 def clean_up_if_done(state: State, host: Host, application_id: str) -> None:
     application = state.applications.get(application_id)
-    if (
-        application_id not in host.applications
-        or (application and not application.has_ended)
-        or any(container.tenant.id == application_id for container in host.node.containers)
-        or any(stray.application == application_id for stray in host.strays.values())
-    ):
+    if application_id not in host.applications or (application and not application.has_ended):
+        return
+    on_node = host.node.containers.keys()
+    if application and not on_node.isdisjoint(application.tenant.containers.keys()):
+        return
+    if any(stray.application == application_id for stray in host.strays.values()):
         return
     del host.applications[application_id]
     command = pb.CleanUp(application=application_id)

@@ -14,12 +14,14 @@ from howdah.resourcemanager.core import checks, lifecycle
 from howdah.resourcemanager.core.mailbox import Mailbox, master_topic
 from howdah.resourcemanager.core.state import MASTER_WANT, Application, Attempt, State
 from howdah.resourcemanager.scheduler import limits
-from howdah.resourcemanager.scheduler.model import Container, Terms, Want
+from howdah.resourcemanager.scheduler.model import Container, Tenant, Terms, Want
 
 WANTS_MAX = 200_000  # Waiting at once, for one application.
 _GROUPS_MAX = 1000
 _PLACES_MAX = 100  # For one want.
 _ENDPOINT_BYTES_MAX = 16 * 1024
+_LAUNCH_BYTES_WAITING_MAX = 256 * 1024 * 1024  # For one application.
+_ASK_BYTES_MIN = 1024  # What an ask costs in memory, however small its launch context.
 _EVENTS_PER_REPLY = 500
 
 SessionRequest = pb.AllocateRequest | pb.AwaitEventsRequest
@@ -64,11 +66,9 @@ class Masters:
     def events(self, request: pb.AwaitEventsRequest, caller: Principal) -> pb.Events:
         application, _, mailbox = self._in_session(request, caller)
         ledger = self._state.ledger
-        reply = pb.Events(
-            headroom=limits.headroom(ledger, application.tenant).message(),
-            cluster=ledger.pool.total.message(),
-            node_count=len(ledger.pool.usable),
-        )
+        reply = pb.Events(node_count=len(ledger.pool.usable))
+        limits.headroom(ledger, application.tenant).fill(reply.headroom)
+        ledger.pool.total.fill(reply.cluster)
         for item in islice(mailbox.after(request.events_seen), _EVENTS_PER_REPLY):
             if isinstance(item, Container):
                 self._state.describe(item, reply.events.add().granted)
@@ -187,7 +187,7 @@ class Masters:
     def _new_wants(
         self, application: Application, attempt: Attempt, asks: Iterable[pb.Ask]
     ) -> dict[int, Want]:
-        """Changes nothing, so that a call is refused whole."""
+        """Adds none of them, so that a call is refused whole."""
         tenant = application.tenant
         wants: dict[int, Want] = {}
         groups = set(tenant.groups)
@@ -204,6 +204,8 @@ class Masters:
                 f"an application may wait for {WANTS_MAX:,} containers, of {_GROUPS_MAX:,} kinds, "
                 "at once: ask for the rest as these are granted"
             )
+        if wants:
+            _count_launches(attempt, tenant, asks)
         return wants
 
     def _terms(self, application: Application, ask: pb.Ask) -> Terms:
@@ -230,3 +232,23 @@ class Masters:
                 "`yarn node -list -all` shows them"
             )
         return Want(asked.id, terms, launch, tuple(names), tuple(racks))
+
+
+def _count_launches(attempt: Attempt, tenant: Tenant, asks: Iterable[pb.Ask]) -> None:
+    """Bounds the memory that waiting wants hold. The count is brought up to date only when high."""
+    added = [
+        (max(ask.launch.ByteSize(), _ASK_BYTES_MIN), [want.id for want in ask.wants])
+        for ask in asks
+    ]
+    added_bytes = sum(size for size, _ in added)
+    if attempt.launch_bytes + added_bytes > _LAUNCH_BYTES_WAITING_MAX:
+        waiting = tenant.wants.keys()
+        attempt.launches = [it for it in attempt.launches if not waiting.isdisjoint(it[1])]
+        attempt.launch_bytes = sum(size for size, _ in attempt.launches)
+    if attempt.launch_bytes + added_bytes > _LAUNCH_BYTES_WAITING_MAX:
+        raise LimitExceeded(
+            f"an application's waiting asks may hold {_LAUNCH_BYTES_WAITING_MAX:,} bytes of launch "
+            "contexts: let wants share one, or name large files by URI"
+        )
+    attempt.launches += added
+    attempt.launch_bytes += added_bytes

@@ -42,6 +42,9 @@ class Attempt:
     mailbox: Mailbox[Container | pb.Event] | None = None
     containers: dict[int, Container] = field(default_factory=dict)  # By want.
     highest_want: int = 0
+    #: For each ask, the size of its launch context and its wants, of which some may still wait.
+    launches: list[tuple[int, list[int]]] = field(default_factory=list)
+    launch_bytes: int = 0  # Their sum.
     containers_made: int = 0
     #: By want, what nodes said had ended. Only from a restart until it registers again.
     ended_unheard: dict[int, yarn.ContainerStatus] | None = None
@@ -55,6 +58,7 @@ class Application:
     failures: int = 0
     attempt: Attempt | None = None  # None while it waits for one, and once it has ended.
     hosts: dict[Host, None] = field(default_factory=dict)  # Those that hold files of it.
+    node_names: set[str] = field(default_factory=set)  # `report.nodes`, for looking up.
     token: str = ""
     renew_at: float = 0
     exit_by: float = math.inf  # For an ApplicationMaster that has called `finish`.

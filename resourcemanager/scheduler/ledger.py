@@ -12,6 +12,7 @@ from howdah.resourcemanager.scheduler.model import (
     Container,
     Group,
     Node,
+    Pause,
     Shape,
     Tenant,
     Usage,
@@ -34,6 +35,7 @@ class Ledger:
         self.largest_shapes: Counter[Shape] = Counter()  # Of tenants that hold a container.
         self.reserved: dict[Node, None] = {}
         self.ripening: dict[Node, None] = {}  # Reserved nodes that have gained room.
+        self.paused: dict[Tenant, Pause] = {}  # Out of their lanes, so that rounds skip them.
         self.has_news = False  # Something has happened that may let a want be granted.
         self._ranks_are_stale = True
 
@@ -82,6 +84,8 @@ class Ledger:
             group.add(want)
             tenant.wants[want.id] = want
             tenant.wants_made += 1
+        if tenant in self.paused:
+            self.rank_tenant(tenant)
         self._choose_head(tenant)
         self.has_news = True
 
@@ -126,8 +130,11 @@ class Ledger:
         self.has_news = True
         if node.reserved_for:
             self.ripening[node] = None
-        else:
-            self.pool.offer(node)
+            return
+        self.pool.offer(node)
+        name, rack = node.name, node.rack
+        for tenant in [t for t, it in self.paused.items() if name in it.nodes or rack in it.racks]:
+            self.rank_tenant(tenant)
 
     def reserve(self, node: Node, tenant: Tenant) -> None:
         node.reserved_for = tenant
@@ -142,7 +149,9 @@ class Ledger:
             self.note_room(node)
 
     def rank_tenant(self, tenant: Tenant) -> None:
+        """Puts a waiting tenant in its place in its lane, which ends any pause."""
         if tenant.lane:
+            self.paused.pop(tenant, None)
             tenant.lane.place(tenant, self.policy.rank_tenant(tenant, self.pool.share(tenant)))
 
     def refresh_ranks(self) -> None:
@@ -210,6 +219,7 @@ class Ledger:
         if tenant.lane:
             self._count_waiting(tenant, tenant.lane, -1)
         tenant.head, tenant.lane, tenant.entry = head, None, None
+        self.paused.pop(tenant, None)
         if head:
             shape = head.terms.shape
             tenant.lane = tenant.queue.lanes.get(shape) or Lane(self.pool.room(shape))
@@ -239,7 +249,8 @@ class Ledger:
             require(queue.waiting_tenants == waiting, f"{queue.path} counts who waits")
         for tenant in self.tenants:
             require((tenant.memory, tenant.cores) == _sum(tenant.containers), "a tenant adds up")
-            require(bool(tenant.wants) == bool(tenant.entry), "a waiting tenant is in a lane")
+            places = bool(tenant.entry) + (tenant in self.paused)
+            require(places == bool(tenant.wants), "a waiting tenant is in a lane or paused")
         for node in self.pool.usable.values():
             memory, cores = _sum(node.containers)
             require(0 <= node.free_memory <= node.memory - memory, f"{node.name}'s memory adds up")

@@ -69,20 +69,21 @@ def limit_reached(ledger: Ledger, tenant: Tenant, shape: Shape) -> str:
 
 
 def headroom(ledger: Ledger, tenant: Tenant) -> Usage:
-    """Leaves out what is free on nodes that are reserved for others."""
-    pool, leaf = ledger.pool, tenant.queue
-    bounds = [(pool.total, ledger.root), *((queue.limit, queue) for queue in leaf.capped_lineage)]
-    spare = [(limit.memory - used.memory, limit.cores - used.cores) for limit, used in bounds]
-    kept = [node for node in ledger.reserved if node.reserved_for is not tenant]
-    memory, cores = spare[0]
-    spare[0] = (
-        memory - sum(node.free_memory for node in kept),
-        cores - sum(node.free_cores for node in kept),
-    )
+    """What is free, not reserved for others, and within the tenant's limits."""
+    total, leaf = ledger.pool.total, tenant.queue
+    memory, cores = total.memory - ledger.root.memory, total.cores - ledger.root.cores
+    for node in ledger.reserved:
+        if node.reserved_for is not tenant:
+            memory, cores = memory - node.free_memory, cores - node.free_cores
+    bounds: list[tuple[Usage, Usage]] = [(queue.limit, queue) for queue in leaf.capped_lineage]
     if leaf.config.user_maximum < 1:
-        limit, own = fraction_of(pool.total, leaf.config.user_maximum), tenant.user_usage
-        spare.append((limit.memory - own.memory, limit.cores - own.cores))
-    return Usage(*(max(0, min(amounts)) for amounts in zip(*spare, strict=True)))
+        bounds.append((fraction_of(total, leaf.config.user_maximum), tenant.user_usage))
+    for limit, used in bounds:
+        memory, cores = (
+            min(memory, limit.memory - used.memory),
+            min(cores, limit.cores - used.cores),
+        )
+    return Usage(max(memory, 0), max(cores, 0))
 
 
 def leaves_room_for_tasks(ledger: Ledger, tenant: Tenant, node: Node, shape: Shape) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -34,6 +35,10 @@ class Usage:
 
     def message(self) -> yarn.Resource:
         return yarn.Resource(memory_mb=self.memory, vcores=self.cores)
+
+    def fill(self, field: yarn.Resource) -> None:
+        """For replies made by the thousand: it saves making a message only to copy it."""
+        field.memory_mb, field.vcores = self.memory, self.cores
 
 
 @dataclass(eq=False, slots=True)
@@ -117,6 +122,14 @@ class Group:
                 del wants[want]
                 if not wants:
                     del index[name]
+
+
+class Pause(NamedTuple):
+    """A wait for locality. It ends at `until`, or when one of these nodes or racks gains room."""
+
+    until: float
+    nodes: Mapping[str, object]
+    racks: Mapping[str, object]
 
 
 @dataclass(eq=False, slots=True)

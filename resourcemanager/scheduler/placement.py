@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import TypeAlias
 
 from howdah.proto.yarn_pb2 import ANYWHERE, NODE_LOCAL, OFF_RACK, RACK_LOCAL, Locality
-from howdah.resourcemanager.scheduler.model import Group, Node, Want
+from howdah.resourcemanager.scheduler.model import Group, Node, Pause, Want
 from howdah.resourcemanager.scheduler.pool import Pool, Room
 
 Placement: TypeAlias = tuple[Want, Node, "Locality.ValueType"]
@@ -19,12 +18,13 @@ _BUSY_ROOM_FRACTION = 0.1
 class Placer:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self.retry_at = math.inf  # When a group that was left waiting will settle for less.
 
-    def place(self, group: Group, room: Room, now: float, delay_s: float) -> Placement | None:
+    def place(
+        self, group: Group, room: Room, now: float, delay_s: float
+    ) -> Placement | Pause | None:
         if group.terms.avoid:
             room = self._without_avoided(group, room)
-        if group.by_node and (placement := _on_preferred_node(group, room)):
+        if _overlap(group.by_node, room.nodes) and (placement := _on_preferred_node(group, room)):
             if len(room.nodes) <= _BUSY_ROOM_FRACTION * len(self._pool.usable):
                 group.stalled_at = None
             return placement
@@ -34,29 +34,16 @@ class Placer:
             return next(iter(group.anywhere)), node, ANYWHERE
         if group.terms.strict:
             return self._on_preferred_rack(group, room)
-        if self._waits(group, now, delay_s, group.by_node, self._pool.usable):
-            return None
-        if placement := self._on_preferred_rack(group, room):
-            return placement
-        if self._waits(group, now, 2 * delay_s, group.by_rack, self._pool.racks):
-            return None
-        return next(iter(group.wants)), node, OFF_RACK
-
-    def _waits(
-        self,
-        group: Group,
-        now: float,
-        delay_s: float,
-        preferred: Mapping[str, object],
-        existing: Mapping[str, object],
-    ) -> bool:
         if group.stalled_at is None:
             group.stalled_at = now
         until = group.stalled_at + delay_s
-        if now >= until or preferred.keys().isdisjoint(existing.keys()):
-            return False
-        self.retry_at = min(self.retry_at, until)
-        return True
+        if now < until and _overlap(group.by_node, self._pool.usable):
+            return Pause(until, group.by_node, {})
+        if placement := self._on_preferred_rack(group, room):
+            return placement
+        if now < until + delay_s and _overlap(group.by_rack, self._pool.racks):
+            return Pause(until + delay_s, group.by_node, group.by_rack)
+        return next(iter(group.wants)), node, OFF_RACK
 
     def _on_preferred_rack(self, group: Group, room: Room) -> Placement | None:
         if len(room.nodes) <= len(group.by_rack):
@@ -110,3 +97,7 @@ def _first_with_room(names: Mapping[str, object], room: Room) -> Node | None:
         if node := room.get(name):
             return node
     return None
+
+
+def _overlap(these: Mapping[str, object], those: Mapping[str, object]) -> bool:
+    return not these.keys().isdisjoint(those.keys())

@@ -26,9 +26,11 @@ class Room:
         return None
 
     def first(self) -> Node | None:
-        while self.nodes:
-            if node := self.get(next(iter(self.nodes))):
+        nodes = self.nodes
+        while nodes:
+            if (node := next(iter(nodes.values()))).has_room(self.shape):
                 return node
+            del nodes[node.name]
         return None
 
     def __iter__(self) -> Iterator[Node]:
@@ -77,7 +79,9 @@ class Pool:
         return self.rooms[shape]
 
     def has_room_for_anyone(self) -> bool:
-        return any(room.waiting_tenants and room.first() for room in self.rooms.values())
+        return any(
+            room.waiting_tenants and room.nodes and room.first() for room in self.rooms.values()
+        )
 
     def drop_unused_rooms(self) -> None:
         self.rooms = {shape: room for shape, room in self.rooms.items() if room.waiting_tenants}

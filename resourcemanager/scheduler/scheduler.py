@@ -12,7 +12,7 @@ from operator import attrgetter
 from howdah.proto.yarn_pb2 import ANYWHERE, OFF_RACK
 from howdah.resourcemanager.scheduler import limits
 from howdah.resourcemanager.scheduler.ledger import Ledger
-from howdah.resourcemanager.scheduler.model import Container, Group, Node, Tenant
+from howdah.resourcemanager.scheduler.model import Container, Group, Node, Pause, Tenant
 from howdah.resourcemanager.scheduler.placement import Placement, Placer, best_want_for
 from howdah.resourcemanager.scheduler.pool import Room
 from howdah.resourcemanager.scheduler.queues import Lane, Queue
@@ -28,30 +28,35 @@ class Scheduler:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._placer = Placer(ledger.pool)
+        #: When to call `schedule` again if nothing else happens.
+        self.retry_at = math.inf
         self._round = 0
         self._now = 0.0
         self._granted: list[Container] = []
         self._set_aside: list[Tenant] = []
         self._passed_over: list[tuple[Tenant, Group]] = []  # For want of room, in policy order.
 
-    @property
-    def retry_at(self) -> float:
-        """When to call `schedule` again if nothing else happens."""
-        return self._placer.retry_at
-
     def schedule(self, now: float) -> list[Container]:
         ledger = self.ledger
         self._now, self._granted = now, []
-        while ledger.has_news or now >= self._placer.retry_at:
+        if now >= self.retry_at:
+            self._end_pauses()
+        while ledger.has_news:
             ledger.refresh_ranks()
             self._fill_reservations()
             ledger.has_news = False
             self._run_round()
         return self._granted
 
+    def _end_pauses(self) -> None:
+        ledger = self.ledger
+        for tenant in [t for t, pause in ledger.paused.items() if pause.until <= self._now]:
+            ledger.rank_tenant(tenant)
+            ledger.has_news = True
+        self.retry_at = min((pause.until for pause in ledger.paused.values()), default=math.inf)
+
     def _run_round(self) -> None:
         self._round += 1
-        self._placer.retry_at = math.inf
         ledger = self.ledger
         while ledger.pool.has_room_for_anyone() and self._serve(ledger.root):
             pass
@@ -90,6 +95,8 @@ class Scheduler:
 
     def _is_within_limits(self, tenant: Tenant, lane: Lane) -> bool:
         leaf, shape = tenant.queue, lane.room.shape
+        if shape.cores and not leaf.capped_lineage and not leaf.limits_users:
+            return True
         if limits.full_queue(leaf, shape):
             # Smaller tasks wait too, or they would take every bit of the share as it came free.
             for other in leaf.lanes.values():
@@ -113,6 +120,10 @@ class Scheduler:
             placement = self._placer.place(group, room, self._now, self._locality_delay_s(tenant))
         else:
             placement = self._place_master(tenant, group, room)
+        if isinstance(placement, Pause):
+            tenant.entry, self.ledger.paused[tenant] = None, placement
+            self.retry_at = min(self.retry_at, placement.until)
+            return False
         if not placement:
             self._put_aside(tenant)
             return False

@@ -7,6 +7,7 @@ from howdah.common.yarn import LAUNCH_BYTES_MAX, Fenced
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto import yarn_pb2 as yarn
 from howdah.proto.rpc_pb2 import Revocation
+from howdah.resourcemanager.core import masters
 from howdah.resourcemanager.core.reports import node_state
 from tests.resourcemanager.scenarios import SUPERUSER, Puppet, small
 from tests.resourcemanager.simulation import LAUNCH, Tasks, configured
@@ -208,3 +209,14 @@ def test_an_oversized_launch_is_refused():
     launch = yarn.LaunchContext(command="x" * LAUNCH_BYTES_MAX)
     with pytest.raises(LimitExceeded, match="name them by URI"):
         small().core.clients.submit(pb.Submission(master=launch, master_memory_mb=1), SUPERUSER)
+
+
+def test_waiting_launch_contexts_are_bounded(monkeypatch):
+    monkeypatch.setattr(masters, "_LAUNCH_BYTES_WAITING_MAX", 2048)
+    job = small(vcores=1).submit(Puppet())
+    running, _, _ = job.ask(), job.ask(), job.ask()
+    with pytest.raises(LimitExceeded, match="let wants share one"):
+        job.ask()
+    job.exit(running)
+    job.ask()
+    assert job.report.containers_waiting == 2

@@ -197,3 +197,15 @@ def test_an_application_waits_for_the_first_node():
     assert "no NodeManager" in job.report.waiting_reason
     simulation.add_node(2048, 1)
     simulation.run_until(lambda: job.has_ended)
+
+
+@pytest.mark.parametrize(("waited_s", "freed"), [(0.1, "node1"), (0.6, "node2")])
+def test_a_wait_for_locality_ends_as_soon_as_a_near_enough_node_has_room(waited_s, freed):
+    simulation = small(2, vcores=1)
+    simulation.add_node(8192, 1, rack="/far")
+    other, job = simulation.submit(Puppet()), simulation.submit(Puppet())
+    wants = {name: other.ask(nodes=[name]) for name in ("node1", "node2")}
+    job.ask(nodes=["node1"])
+    simulation.run(waited_s)
+    other.exit(wants[freed])
+    assert job.places() == [freed]
