@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import gc
 import logging
 from random import Random
@@ -26,9 +27,12 @@ from howdah.proto import checkpoints_pb2, datanode_pb2, namenode_pb2
 log = logging.getLogger(__name__)
 
 TICK_S_MAX = 1.0
+_M_MMAP_THRESHOLD = -3  # From glibc's malloc.h.
+_LARGE_BUFFER_BYTES = 512 * 1024
 
 
 async def serve(daemon: Daemon) -> None:
+    _unmap_large_buffers_when_freed()
     config, reported = daemon.config, Signal()
     core, journal = _recover(daemon)
     gc.freeze()  # The collector need never look at the folders that were loaded.
@@ -55,6 +59,12 @@ async def serve(daemon: Daemon) -> None:
             tasks.create_task(_tick(core, journal, min(config[HEARTBEAT_INTERVAL_S], TICK_S_MAX)))
     finally:
         await journal.roll()
+
+
+def _unmap_large_buffers_when_freed() -> None:
+    """Left to itself, glibc keeps the memory of every image that is loaded or saved."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, _LARGE_BUFFER_BYTES)
 
 
 def _recover(daemon: Daemon) -> tuple[Core, Journal]:

@@ -29,6 +29,19 @@ from howdah.proto import namenode_pb2 as pb
 ALL_REPORTS_PATIENCE_S = 1.0
 ANY_REPORT_PATIENCE_S = 9.0
 RECOVERY_PATIENCE_S = 5.0
+#: These take turns, so that in a storm of them heartbeats and single calls still get through.
+_LONG_CALLS = (
+    pb.BatchRequest,
+    pb.CompleteFilesRequest,
+    pb.CreateFilesRequest,
+    pb.FsckRequest,
+    pb.GetContentSummaryRequest,
+    pb.GetListingRequest,
+    pb.GetQuotaUsageRequest,
+    pb.GetSnapshotDiffReportRequest,
+    pb.ListFolderRequest,
+    pb.LocateFilesRequest,
+)
 
 
 class Signal:
@@ -103,6 +116,7 @@ class ClientService:
     ) -> None:
         self._core, self._journal, self._checkpointer = core, journal, checkpointer
         self._audit, self._config, self._reported = audit, config, reported
+        self._turn = asyncio.Lock()
 
     def __getattr__(self, method: str) -> Callable[[Message, Caller], Awaitable[Any]]:
         """A method without a handler below needs nothing but the core."""
@@ -155,6 +169,9 @@ class ClientService:
         return response
 
     async def _call(self, request: Message, caller: Caller) -> Any:
+        if isinstance(request, _LONG_CALLS):
+            async with self._turn:
+                await asyncio.sleep(0)
         try:
             response = self._core.call(request, caller.principal, caller.call_id)
         except EXPECTED as error:

@@ -117,17 +117,16 @@ def list_page(
     if not folder:
         return [b""], [found.inode], 0
     call.require(READ | EXECUTE, found.inode, found.path)
-    names = folder.names
+    names: Sequence[bytes] = folder.names
+    children: Sequence[int] = folder.children
     if found.is_snapshot_list:
-        names = sorted(s.name.encode() for s in call.state.snapshots.by_root[found.inode])
+        roots = call.state.snapshots.roots_as_seen(found.inode)
+        names = sorted(roots)
+        children = [roots[name] for name in names]
     start = bisect_right(names, start_after)
-    page = names[start : start + limit]
-    if found.is_snapshot_list:
-        views = [call.state.snapshots.view(found.inode, name.decode()) for name in page]
-        rows: Sequence[int] = [as_seen(view, found.inode) for view in views]
-    else:
-        rows = folder.children[start : start + limit]
-        rows = [as_seen(found.view, child) for child in rows] if found.view else rows
+    page, rows = names[start : start + limit], children[start : start + limit]
+    if found.view:
+        rows = [as_seen(found.view, row) for row in rows]
     return page, rows, len(names) - start - len(page)
 
 

@@ -57,6 +57,13 @@ class Snapshots:
         snapshots = self.by_root.get(root, [])
         return next((snapshots[at:] for at, s in enumerate(snapshots) if s.name == name), ())
 
+    def roots_as_seen(self, root: int) -> dict[bytes, int]:
+        """The folder as each of its snapshots sees it, by the snapshot's name."""
+        seen, rows = root, {}
+        for snapshot in reversed(self.by_root[root]):
+            rows[snapshot.name.encode()] = seen = snapshot.copies.get(root, seen)
+        return rows
+
     def before_change(self, inode: int) -> None:
         if self.by_root and (newest := self.newest_over(inode)):
             self.preserve(newest, [inode])

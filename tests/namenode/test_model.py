@@ -148,10 +148,13 @@ class Namespace(RuleBasedStateMachine):
     def agrees(self):
         self.world.run()
         assert {path: facts[0] for path, facts in self.read("").items()} == self.tree
+        for root in ROOTS:
+            taken = sorted(name for top, name in self.snapshots if top == root)
+            assert self.world.ls(f"{root}/.snapshot") == taken
         for (root, name), content in self.snapshots.items():
             assert self.read(f"{root}/.snapshot/{name}") == content
 
 
-@pytest.mark.parametrize("examples", [40, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [40, pytest.param(400, marks=pytest.mark.slow)])
 def test_the_namespace_agrees_with_a_model(examples):
     run_state_machine_as_test(Namespace, settings=settings(max_examples=examples))

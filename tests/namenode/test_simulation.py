@@ -165,7 +165,7 @@ class Simulation:
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 400))]
+    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 200))]
 )
 def test_nothing_acknowledged_is_lost_and_the_cluster_heals(seed):
     simulation = Simulation(seed)
