@@ -4,7 +4,7 @@ PACKAGES := $(patsubst %/__init__.py,%,$(filter-out benchmarks/% tests/%,$(wildc
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST = $(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: install demo test test-slow test-root test-interop lint format proto docs bench clean
+.PHONY: install demo test test-slow test-root test-interop test-browser lint format proto docs bench clean
 
 install: .venv/installed
 
@@ -36,6 +36,10 @@ test-root: install
 test-interop: install
 	.ci/install hadoop
 	$(PYTEST) -m 'interop and not root'
+
+test-browser: install
+	.ci/install browser
+	$(PYTEST) -m browser
 
 lint: .venv/linters
 	$(BIN)/ruff check

@@ -6,23 +6,29 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Callable, Coroutine, Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from google.protobuf.descriptor import ServiceDescriptor
 
 from howdah.common import addresses
 from howdah.common.config import Config
+from howdah.common.http.listening import serving_http
+from howdah.common.monitoring.monitor import Monitor
 from howdah.common.presence import announce, lock_folder
 from howdah.common.rpc.channel import AsyncChannel
 from howdah.common.rpc.server import serving
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import IDENTITY_FILE, Credentials, trusted_pem
 from howdah.common.settings.cluster import BIND_HOST, LOG_LEVEL, TLS_ENABLED
+from howdah.common.settings.web import METRICS_PORTS
 from howdah.common.version import __version__
+
+if TYPE_CHECKING:
+    from aiohttp.web import Application
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +51,8 @@ class Daemon:
         self.credentials = Credentials(self._issue_token(), trusted_pem(config), self._issue_token)
         #: The certificate and key that this daemon's listeners present; None without TLS.
         self.identity_file = config.home / IDENTITY_FILE if config[TLS_ENABLED] else None
+        self.monitor = Monitor(role, self.node)
+        self._monitor_port = 0
 
     def serving(
         self, services: Mapping[ServiceDescriptor, object], port: int
@@ -55,13 +63,31 @@ class Daemon:
             port=port,
             authority=self.authority,
             identity_pem=self.identity_file.read_bytes() if self.identity_file else None,
+            calls=self.monitor.calls,
         )
+
+    @asynccontextmanager
+    async def monitored(self) -> AsyncIterator[None]:
+        """Serves `/metrics` and `/health`."""
+
+        def build() -> Application:
+            from howdah.common.monitoring.endpoint import application
+
+            return application(self.monitor, self.authority)
+
+        ports = [self.config[METRICS_PORTS[self.role]]]
+        async with serving_http(
+            build, host=self.bind_host, ports=ports, identity_file=self.identity_file
+        ) as (self._monitor_port,):
+            yield
 
     def connect(self, peer: str, address: str) -> AsyncChannel:
         return AsyncChannel(peer, address, self.credentials, self.config)
 
     def ready(self, **ports: int) -> None:
         """Tells whoever started this daemon that it serves: a worker, once it has registered."""
+        self.monitor.is_ready = True
+        ports["metrics"] = self._monitor_port
         announce(self.folder, ports)
         log.info("ready on %s: %s", self.bind_host, ports)
 
@@ -81,8 +107,12 @@ def run(
     root.addHandler(log_file(folder / "daemon.log"))
     log.info("starting the %s of Howdah %s on %s", role, __version__, daemon.node)
 
+    async def serve_monitored() -> None:
+        async with daemon.monitored():
+            await serve(daemon)
+
     async def serve_until_signalled() -> None:
-        task = asyncio.create_task(serve(daemon))
+        task = asyncio.create_task(serve_monitored())
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         with suppress(asyncio.CancelledError):

@@ -204,6 +204,17 @@ def connect(peer: str, address: str, trusted_pem: bytes | None, timeout_s: float
         raise Unavailable(f"cannot reach the {peer} at {address} ({describe(error)})") from None
 
 
+def open_port(host: str, port: int) -> socket.socket:
+    """A listening socket."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise ConfigError(
+            f"cannot listen on {join_address(host, port)}: {describe(error)}"
+        ) from None
+
+
 class Listener:
     """Calls `handle` with each connection, on a thread of its own, and then closes it.
 
@@ -232,13 +243,7 @@ class Listener:
         self._slots = threading.Semaphore(connections_max)
         self._open: set[Connection] = set()
         self._is_closed = False
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            self._socket = socket.create_server((host, port), family=family, backlog=1024)
-        except OSError as error:
-            raise ConfigError(
-                f"cannot listen on {join_address(host, port)}: {describe(error)}"
-            ) from None
+        self._socket = open_port(host, port)
         self.port: int = self._socket.getsockname()[1]
         threading.Thread(target=self._accept_forever, name="listener", daemon=True).start()
 

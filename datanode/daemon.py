@@ -42,7 +42,9 @@ async def serve(daemon: Daemon) -> None:
         )
         announce_once = cache(lambda: daemon.ready(transfer=listener.port))
         async with daemon.connect("NameNode", config[NAMENODE_ADDRESS]) as namenode:
-            await Session(namenode, identity, pools, server, config).run(announce_once)
+            session = Session(namenode, identity, pools, server, config)
+            with daemon.monitor.watching(session.read_metrics):
+                await session.run(announce_once)
 
 
 def _open_volumes(daemon: Daemon) -> Volumes:

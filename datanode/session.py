@@ -12,6 +12,7 @@ from contextlib import suppress
 from howdah.common.config import Config
 from howdah.common.errors import InternalError, Unavailable
 from howdah.common.fs_errors import ClusterMismatch, UnknownSession
+from howdah.common.monitoring.monitor import Metric, Problem, Readings
 from howdah.common.rpc.channel import AsyncChannel
 from howdah.common.settings import datanode as settings
 from howdah.common.settings.cluster import NODE_RACK
@@ -48,6 +49,8 @@ class Session:
         self._has_news = asyncio.Event()
         self._sequences = itertools.count(1)
         self._attached: dict[str, tuple[News, Commands]] = {}
+        self._last_usage = wire.Usage()
+        self._answered_at = 0.0
 
     async def run(self, on_joined: Callable[[], None]) -> None:
         """Until cancelled. It outlasts any absence of the NameNode."""
@@ -66,6 +69,17 @@ class Session:
             for _, commands in self._attached.values():
                 await asyncio.to_thread(commands.wait_for_deletions)
 
+    def read_metrics(self) -> Readings:
+        """As of the last heartbeat, so that a disk that hangs cannot hang the reader."""
+        usage = self._last_usage
+        space = {"total": usage.capacity, "used": usage.dfs_used, "free": usage.remaining}
+        yield Metric("datanode_storage_bytes", "This DataNode's space.", space, "kind")
+        yield Metric("datanode_transfers", "Block transfers in progress.", len(self._server.busy))
+        yield Metric("datanode_failed_disks", "Disks that were given up.", usage.failed_volumes)
+        patience_s = self._config[HEARTBEAT_INTERVAL_S] + _HEARTBEAT_SLACK_S
+        if time.monotonic() - self._answered_at > patience_s:
+            yield Problem("the NameNode does not answer")
+
     async def _register(self) -> wire.RegisterResponse:
         volumes = self._pools.volumes
         request = wire.RegisterRequest(
@@ -81,6 +95,7 @@ class Session:
         except ClusterMismatch as mismatch:
             folders = " and ".join(str(volume.root) for volume in volumes.all)
             raise ClusterMismatch(f"{mismatch} (this DataNode's blocks are in {folders})") from None
+        self._answered_at = time.monotonic()
         await asyncio.to_thread(volumes.join, joined.cluster_id)
         return joined
 
@@ -115,6 +130,7 @@ class Session:
             response = await self._namenode.call(
                 request, wire.HeartbeatResponse, timeout_s=timeout_s, patience_s=_PATIENCE_S
             )
+            self._answered_at = time.monotonic()
             if response.batch > last_batch:
                 last_batch = response.batch
                 commands.start(response)
@@ -149,4 +165,5 @@ class Session:
             usage.remaining += remaining
             usage.dfs_used += volume.used_bytes
         usage.failed_volumes = len(volumes.all) - len(volumes.working)
+        self._last_usage = usage
         return usage

@@ -14,6 +14,7 @@ MODULES = {
     "datanode": "howdah.datanode.daemon",
     "resourcemanager": "howdah.resourcemanager.daemon",
     "nodemanager": "howdah.nodemanager.daemon",
+    "web": "howdah.web.daemon",
 }
 WORKER_ROLES = ("datanode", "nodemanager")
 MASTER_ROLES = tuple(role for role in MODULES if role not in WORKER_ROLES)

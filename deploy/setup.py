@@ -14,7 +14,7 @@ from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
 from howdah.common.security import credentials
 from howdah.common.security.authority import Authority
-from howdah.common.settings import cluster
+from howdah.common.settings import cluster, web
 from howdah.common.settings.kinds import Setting
 
 #: Each master's address setting: what precedes the host, and the usual port.
@@ -22,6 +22,8 @@ ADDRESSES: dict[Setting[str], tuple[str, int]] = {
     cluster.DEFAULT_FS: ("hdfs://", 8020),
     cluster.NAMENODE_ADDRESS: ("", 8021),
     cluster.RESOURCEMANAGER_ADDRESS: ("", 8032),
+    web.WEB_ADDRESS: ("", 9870),
+    web.YARN_WEB_ADDRESS: ("", 8088),
 }
 # Below the range that the kernel lends to outgoing connections, so restarts find them free.
 _SPARE_PORTS = range(20000, 32000)

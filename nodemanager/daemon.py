@@ -48,7 +48,10 @@ async def _serve(daemon: Daemon, tasks: asyncio.TaskGroup) -> None:
         daemon.serving(services, config[settings.PORT]) as port,
         daemon.connect("ResourceManager", config[RESOURCEMANAGER_ADDRESS]) as channel,
     ):
-        with _shuffle_listener(daemon, node) as listener:
+        with (
+            _shuffle_listener(daemon, node) as listener,
+            daemon.monitor.watching(node.read_metrics),
+        ):
             identity = yarn_pb2.Node(
                 name=daemon.node,
                 rack=config[NODE_RACK],

@@ -13,6 +13,7 @@ from typing import Any
 
 from howdah.common.daemon import Daemon
 from howdah.common.errors import describe
+from howdah.common.monitoring.monitor import Metric, Problem, Readings
 from howdah.common.settings import nodemanager as settings
 from howdah.nodemanager import untrusted
 from howdah.nodemanager.application import Application
@@ -68,6 +69,15 @@ class Node:
     @property
     def running(self) -> list[yarn_pb2.Container]:
         return [run.container for run in self._runs.values()]
+
+    def read_metrics(self) -> Readings:
+        granted = [container.resource for container in self.running]
+        memory_bytes = sum(resource.memory_mb for resource in granted) * 1024 * 1024
+        yield Metric("node_containers", "Running containers.", len(granted))
+        yield Metric("node_memory_bytes", "The memory granted to them.", memory_bytes)
+        yield Metric("node_cores", "The cores granted to them.", sum(it.vcores for it in granted))
+        if self._disks.problem:
+            yield Problem(self._disks.problem)
 
     def chores(self) -> list[Coroutine[Any, Any, None]]:
         return [

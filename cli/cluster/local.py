@@ -9,6 +9,7 @@ from howdah.cli.cluster.options import new_parser
 from howdah.common.config import default_home, parse_definitions
 from howdah.common.errors import ConfigError
 from howdah.common.settings.cluster import DEFAULT_FS, LOCAL_NODES
+from howdah.deploy.console import console_url, monitor_url, sign_in_link
 from howdah.deploy.local import LocalDaemons
 
 
@@ -23,7 +24,8 @@ def up(argv: list[str]) -> int:
     daemons.up()
     nodes = daemons.config[LOCAL_NODES]
     print(f"Howdah is up, with {nodes} node{'s' * (nodes > 1)}, in {daemons.config.home}")
-    print(f"  files  {daemons.config[DEFAULT_FS]}")
+    print(f"  files    {daemons.config[DEFAULT_FS]}")
+    print(f"  console  {sign_in_link(daemons.config)}")
     if was_running and options.definitions:
         print(
             "Running daemons keep their old settings until `howdah down` and `howdah up`.",
@@ -57,15 +59,15 @@ def status(argv: list[str]) -> int:
             "pid": (pid := daemon.pid),
             "dir": str(daemon.folder),
             "state": "running" if pid else "down",
+            "monitor": monitor_url(daemons.config, daemon),
         }
         for daemon in daemons.all()
     ]
+    web = console_url(daemons.config)
     if options.json:
-        print(
-            json.dumps({"fs": daemons.config[DEFAULT_FS], "web": None, "daemons": rows}, indent=2)
-        )
+        print(json.dumps({"fs": daemons.config[DEFAULT_FS], "web": web, "daemons": rows}, indent=2))
         return 0
-    print(f"files  {daemons.config[DEFAULT_FS]}\n")
+    print(f"files    {daemons.config[DEFAULT_FS]}\nconsole  {web}\n")
     line = "{role:18} {node:7} {state:8} {pid:<8} {dir}"
     print(line.format_map({column: column.upper() for column in rows[0]}))
     for row in rows:

@@ -11,6 +11,7 @@ from howdah.common.errors import InvalidRequest
 if TYPE_CHECKING:
     from howdah.client.hdfs.base import BaseFileSystem
     from howdah.common.config import Config
+    from howdah.common.security.credentials import Credentials
 
 _DEFAULT_PORT = 8020
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
@@ -56,8 +57,11 @@ class FileSystems:
     A path without a scheme is on the cluster, or on the local disk if `local` is set.
     """
 
-    def __init__(self, config: Config, *, local: bool = False) -> None:
+    def __init__(
+        self, config: Config, *, local: bool = False, credentials: Credentials | None = None
+    ) -> None:
         self.config = config
+        self._credentials = credentials
         self._default_scheme = "file" if local else "hdfs"
         self._opened: dict[str, BaseFileSystem] = {}
 
@@ -81,7 +85,7 @@ class FileSystems:
         if scheme == "hdfs":
             from howdah.client.hdfs.filesystem import FileSystem
 
-            return FileSystem(config=self.config)
+            return FileSystem(config=self.config, credentials=self._credentials)
         raise InvalidRequest(f'No FileSystem for scheme "{scheme}": Howdah has hdfs: and file:')
 
     def close(self) -> None:

@@ -30,11 +30,14 @@ _FINAL_STATES = {Final.SUCCEEDED: pb.SUCCEEDED, Final.FAILED: pb.FAILED, Final.K
 
 class JobClient:
     def __init__(
-        self, config: Config | None = None, file_systems: FileSystems | None = None
+        self,
+        config: Config | None = None,
+        file_systems: FileSystems | None = None,
+        credentials: Credentials | None = None,
     ) -> None:
-        self.yarn = YarnClient(config)
+        self.yarn = YarnClient(config, credentials)
         self.config = self.yarn.config
-        self.file_systems = file_systems or FileSystems(self.config)
+        self.file_systems = file_systems or FileSystems(self.config, credentials=credentials)
 
     def jobs(self, *, ended_too: bool = False) -> Iterator[ApplicationReport]:
         """Newest first."""

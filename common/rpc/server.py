@@ -6,6 +6,7 @@ import inspect
 import logging
 import os
 import re
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from howdah.common import errors
 from howdah.common.addresses import join_address, require_loopback
+from howdah.common.monitoring.monitor import Tally
 from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY
 from howdah.common.security.authority import Authority, Principal
 
@@ -46,13 +48,14 @@ async def serving(
     port: int,
     authority: Authority,
     identity_pem: bytes | None,
+    calls: Tally | None = None,
 ) -> AsyncIterator[int]:
     """Serves until the block ends, and yields the port.
 
     The method `getFileInfo` goes to `handlers.get_file_info(request, caller)`, which may be a
     coroutine. What it raises is raised at the caller.
     """
-    gate = _Gate(authority)
+    gate = _Gate(authority, calls)
     server = grpc.aio.server(
         handlers=[gate.guard(service, handlers) for service, handlers in services.items()],
         options=_OPTIONS,
@@ -81,8 +84,9 @@ def handler_name(method: MethodDescriptor) -> str:
 
 
 class _Gate:
-    def __init__(self, authority: Authority) -> None:
+    def __init__(self, authority: Authority, calls: Tally | None) -> None:
         self._authority = authority
+        self._calls = calls
         self._calls_in_progress = 0
 
     def guard(self, service: ServiceDescriptor, handlers: object) -> grpc.GenericRpcHandler:
@@ -99,12 +103,14 @@ class _Gate:
 
         async def serve(payload: bytes, context: Any) -> bytes:
             self._calls_in_progress += 1
+            began, failed = time.monotonic(), True
             try:
                 caller = self._admit(context)
                 response = handle(_parse(request_type, payload), caller)
                 if inspect.isawaitable(response):
                     response = await response
                 reply: bytes = response.SerializeToString()
+                failed = False
                 return reply
             except errors.FatalError:
                 log.critical("stopping: %s failed", method.name, exc_info=True)
@@ -117,6 +123,8 @@ class _Gate:
                 return _refuse(context, errors.InternalError(message))
             finally:
                 self._calls_in_progress -= 1
+                if self._calls:
+                    self._calls.add(method.name, time.monotonic() - began, failed=failed)
 
         return grpc.unary_unary_rpc_method_handler(serve)
 

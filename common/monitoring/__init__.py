@@ -1,0 +1,1 @@
+"""Every daemon's Prometheus metrics and health check. docs/rest.md lists them."""
