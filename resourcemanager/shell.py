@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 #: A checkpoint is taken once the records since the last are this large, and larger than it was.
 CHECKPOINT_AFTER_BYTES = 8 * 1024 * 1024
+_LOGGED_CHARS_MAX = 300
 
 
 class Shell:
@@ -105,11 +106,12 @@ class Shell:
     def _settle(self) -> None:
         self.core.schedule()
         for record in self.core.take_records():
-            _log(record)
             data = record.SerializeToString()
             self.journal.append(data)
             self._tail_bytes += len(data)
-            if record.HasField("revocation"):
+            if record.HasField("standing"):
+                _log(record.standing.report)
+            elif record.HasField("revocation"):
                 self._authority.revoke(record.revocation.user, record.revocation.issued_until_ms)
         for topic in self.core.take_woken():
             for waiter in self._waiters.get(topic, ()):
@@ -144,16 +146,13 @@ class Shell:
                 del self._waiters[topic]
 
 
-def _log(record: Record) -> None:
-    if record.HasField("standing"):
-        report = record.standing.report
-        log.info(
-            "%s (%r of %r in %s) is %s, with %d attempts so far %.300r",
-            report.id,
-            report.name,
-            report.user,
-            report.queue,
-            pb.ApplicationState.Name(report.state),
-            len(report.attempts),
-            report.attempts[-1].diagnostics if report.attempts else report.diagnostics,
-        )
+def _log(report: pb.ApplicationReport) -> None:
+    facts = {
+        "name": report.name,
+        "user": report.user,
+        "queue": report.queue,
+        "attempts": len(report.attempts),
+        "diagnostics": report.diagnostics[:_LOGGED_CHARS_MAX],
+    }
+    state = pb.ApplicationState.Name(report.state)
+    log.info("%s is %s: %r", report.id, state, {key: it for key, it in facts.items() if it})

@@ -14,6 +14,7 @@ from howdah.proto.resourcemanager_journal_pb2 import NodeRecord, Record
 from howdah.proto.rpc_pb2 import Revocation
 from howdah.resourcemanager.core import lifecycle, recovery
 from howdah.resourcemanager.core.mailbox import Mailbox, node_topic
+from howdah.resourcemanager.core.reports import node_state
 from howdah.resourcemanager.core.state import Host, State
 from howdah.resourcemanager.scheduler.model import Container
 
@@ -68,8 +69,9 @@ class Nodes:
     def report(self, request: pb.ReportNodeRequest) -> None:
         host, _ = self._in_session(request)
         if request.HasField("condition") and request.condition != host.condition:
-            log.info("%s: %s", host.node.name, str(request.condition).strip() or "healthy")
             host.condition.CopyFrom(request.condition)
+            condition = pb.NodeReport.State.Name(node_state(self._state, host))
+            log.info("%s is %s: %r", host.node.name, condition, host.condition.problem)
             self._update_usable(host)
         self._hear_of_ends(host, request)
 
