@@ -16,7 +16,6 @@ from howdah.common.errors import InvalidRequest, not_found
 from howdah.common.journal.folders import FolderStore
 from howdah.common.journal.survey import Survey
 from howdah.common.presence import lock_folder
-from howdah.common.settings.namenode import CHECKPOINT_FOLDERS
 from howdah.deploy.roles import default_folder
 from howdah.namenode import offline
 
@@ -77,7 +76,7 @@ def repair(argv: list[str]) -> int:
         return _recover(options.recover or _name_folders(config), is_agreed=options.force)
     source = options.importCheckpoint
     if source is True:
-        source = _checkpoint_folder(config)
+        source = offline.checkpoint_folders(config, default_folder(config, "secondarynamenode"))[0]
     txid = offline.restore(source, _name_folders(config))
     print(f"Restored the namespace as of transaction {txid}, from {source}")
     return 0
@@ -109,8 +108,3 @@ def _recover(folders: list[Path], *, is_agreed: bool) -> int:
 
 def _name_folders(config: Config) -> list[Path]:
     return offline.name_folders(config, default_folder(config, "namenode"))
-
-
-def _checkpoint_folder(config: Config) -> Path:
-    default = default_folder(config, "secondarynamenode") / "name"
-    return next(map(Path, config[CHECKPOINT_FOLDERS]), default)

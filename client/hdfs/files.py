@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 from howdah.client.hdfs.base import CHUNK_BYTES
 from howdah.client.hdfs.session import Session
 from howdah.common.errors import os_error
-from howdah.common.fs_errors import FileSystemError, LeaseExpired, NotReplicatedYet
+from howdah.common.fs_errors import LeaseExpired, NotReplicatedYet
 from howdah.proto import hdfs_pb2
 from howdah.proto import namenode_pb2 as pb
 
@@ -191,15 +191,13 @@ class Writer(io.BufferedIOBase):
         with self._lock:
             if self._is_finished:
                 raise ValueError("I/O operation on closed file")
-            if isinstance(self._failure, KeyboardInterrupt):
-                raise self._failure
             if self._failure:
-                raise FileSystemError(f"{self.name} is incomplete: {self._failure}")
+                raise self._failure
             try:
                 yield
             except LeaseExpired as error:  # The NameNode may know only of a block.
-                self._failure = error
-                raise LeaseExpired(f"cannot write {self.name}: {error}") from None
+                self._failure = LeaseExpired(f"cannot write {self.name}: {error}")
+                raise self._failure from None
             except BaseException as error:
                 self._failure = error
                 raise

@@ -111,6 +111,10 @@ class FileSystem(BaseFileSystem):
             space_used=summary.space_consumed,
             name_quota=None if summary.quota < 0 else summary.quota,
             space_quota=None if summary.space_quota < 0 else summary.space_quota,
+            snapshot_size=summary.snapshot_length,
+            snapshot_files=summary.snapshot_file_count,
+            snapshot_folders=summary.snapshot_directory_count,
+            snapshot_space_used=summary.snapshot_space_consumed,
         )
 
     def capacity(self, path: PathLike = "/") -> Capacity:

@@ -1,4 +1,5 @@
 import json
+import shutil
 import uuid
 
 import pytest
@@ -69,6 +70,9 @@ def test_snapshots(top):
     ok(f"dfs -renameSnapshot {top} s before")
     ok(f"dfs -rm -skipTrash {top}/f")
     assert ok(f"snapshotDiff {top} before .").splitlines()[1:3] == ["M\t.", "-\t./f"]
+    assert ok(f"dfs -du -s {top}").split()[0] == "4"
+    assert ok(f"dfs -du -s -x {top}").split()[0] == "0"
+    assert ok(f"dfs -count -s {top}").split()[3:7] == ["4", "1", "0", "12"]
     assert ok(f"lsSnapshot {top}").endswith(f" {top}/.snapshot/before\n")
     assert f" {top}\n" in ok("lsSnapshottableDir")
     ok(f"dfs -cp {top}/.snapshot/before/f {top}")
@@ -133,3 +137,18 @@ def test_safe_mode_and_fsck_of_a_lost_block(new_cluster):
         assert hdfs("fsck / -move -delete").code == 1
         assert ok("dfs -cat /lost+found/f/*") == "a" * 2**20
         assert "HEALTHY" in ok("fsck")
+
+
+@pytest.mark.slow
+def test_a_lost_name_folder_is_restored_from_the_checkpoint(new_cluster):
+    own = new_cluster(settings={"dfs.namenode.checkpoint.txns": 1})
+    with own.as_default():
+        ok("dfs -put - /f", stdin=b"kept")
+        ok("dfs -mkdir /last")
+        copy = own.daemon("secondarynamenode").folder / "name"
+        wait_until(lambda: '"/last"' in hdfs(f"oiv -i {copy}").out)
+        own.stop()
+        shutil.rmtree(own.daemon("namenode").folder / "name")
+        assert "Restored" in ok("namenode -importCheckpoint")
+        own.start()
+        assert ok("dfs -cat /f") == "kept"

@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from howdah.client import FileSystem
+from howdah.client.hdfs.admin import Admin
 from howdah.client.hdfs.base import checked
 from howdah.client.hdfs.trash import Trash
 from howdah.common.errors import InvalidRequest
-from howdah.common.fs_errors import FileBusy
+from howdah.common.fs_errors import FileBusy, SpaceQuotaExceeded
 from howdah.common.fs_paths import BATCH_ITEMS_MAX
 
 MIB = 1024 * 1024
@@ -68,6 +69,15 @@ def test_flushed_bytes_are_visible_before_the_close(hdfs, folder):
     assert hdfs.is_closed(path)
     with pytest.raises(ValueError, match="closed"):
         file.write("late")
+
+
+def test_after_a_failed_write_close_raises_the_same_error(hdfs, folder):
+    Admin(hdfs).set_quota(folder, space=1)
+    file = hdfs.open(f"{folder}/f", "wb")
+    for use in (lambda: file.write(CONTENT), file.close):
+        with pytest.raises(SpaceQuotaExceeded):
+            use()
+    assert file.closed
 
 
 def test_threads_share_one_file_system(hdfs, folder):
