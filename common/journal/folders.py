@@ -35,6 +35,8 @@ _PARTIAL = ".partial"
 class FolderStore:
     """Blocks on the disk. One thread may write while others checkpoint or read."""
 
+    is_shared = False
+
     def __init__(self, folders: Sequence[Path], disk: Disk | None = None) -> None:
         self.folders = list(folders)  # Those still in use.
         self.last_txid = 0  # Synced in every folder in use.

@@ -73,6 +73,18 @@ def records(content: bytes, sound_bytes: int) -> Iterator[bytes]:
             yield bytes(payload[start:end])
 
 
+def pack(first: int, contents: Sequence[bytes]) -> bytes:
+    """A whole file of one frame, for records that travel or are stored elsewhere."""
+    return file_header() + frame(first, contents)
+
+
+def unpack(first: int, content: bytes, name: str) -> list[bytes] | None:
+    """What `pack` was given, or None if any of it is missing or damaged."""
+    found = scan(content, first, name)
+    is_whole = found.sound_bytes == len(content) and found.next_number > first
+    return list(records(content, found.sound_bytes)) if is_whole else None
+
+
 def _check_file_header(content: bytes, name: str) -> int:
     """Where the frames start, or 0 if the header is not sound."""
     fields = _checked(_FILE, _FILE_MAGIC, content, 0)

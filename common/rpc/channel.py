@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import cache
 from typing import Any, Self, TypeVar
 
@@ -14,18 +14,20 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
 from howdah.common import errors
-from howdah.common.addresses import require_loopback, split_address
+from howdah.common.addresses import each_address, require_loopback, split_address
 from howdah.common.config import Config
 from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY
 from howdah.common.security.credentials import TLS_NAME, Credentials
 from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
+from howdah.common.settings.failover import LEASE_S
 from howdah.proto.rpc_pb2 import Error
 
 Response = TypeVar("Response", bound=Message)
+_Options = tuple[tuple[str, object], ...]
 
 TIMEOUT_S = 60.0
 _PAUSE_S_MAX = 0.5
-_OPTIONS = (
+_OPTIONS: _Options = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
@@ -44,7 +46,10 @@ _grpc_started_in: int | None = None
 
 
 class _Link:
-    """What both channels share. Every try of a call carries the same id, so it applies once."""
+    """What both channels share. Every try of a call carries the same id, so it applies once.
+
+    `address` may name both members of a pair, and then calls go to whichever is active.
+    """
 
     def __init__(
         self, library: Any, peer: str, address: str, credentials: Credentials, config: Config
@@ -57,16 +62,13 @@ class _Link:
         self._patience_once_answered_s = config[RETRY_PATIENCE_S]
         self._client_id = os.urandom(16)
         self._call_numbers = itertools.count()
-        host, _ = split_address(address)
-        if credentials.trusted_pem:
-            trust = grpc.ssl_channel_credentials(credentials.trusted_pem)
-            self._channel = library.secure_channel(address, trust, _OPTIONS)
-        else:
-            require_loopback(host)
-            self._channel = library.insecure_channel(address, _OPTIONS)
-        self._method = cache(self._channel.unary_unary)
+        self._addresses = each_address(address)
+        options = _OPTIONS + (_watchfulness(config) if len(self._addresses) > 1 else ())
+        self._channels = [_open(library, each, credentials, options) for each in self._addresses]
+        self._methods = [cache(channel.unary_unary) for channel in self._channels]
+        self._active = 0  # The member that answered last.
 
-    def _prepare(self, request: Message, response_type: type[Message]) -> tuple[Any, bytes, Any]:
+    def _prepare(self, request: Message, response_type: type[Message]) -> tuple[str, bytes, Any]:
         _refuse_after_fork()
         payload = request.SerializeToString()
         if len(payload) > MESSAGE_BYTES_MAX:
@@ -76,38 +78,51 @@ class _Link:
             )
         call_id = self._client_id + next(self._call_numbers).to_bytes(8)
         metadata = ((TOKEN_KEY, self._credentials.token()), (CALL_ID_KEY, call_id))
-        return self._method(_path(request.DESCRIPTOR, response_type.DESCRIPTOR)), payload, metadata
+        return _path(request.DESCRIPTOR, response_type.DESCRIPTOR), payload, metadata
+
+    def _tries(self, patience_s: float | None) -> Generator[tuple[int, float], Any, None]:
+        """Yields the member to try and the pause before it, and is sent each failure."""
+        pauses, pause_s = self._pauses(patience_s), 0.0
+        while True:
+            refusals: list[errors.Unavailable] = []
+            first, count = self._active, len(self._addresses)
+            for member in ((first + step) % count for step in range(count)):
+                error, is_active = self._translate((yield member, pause_s), member)
+                if not isinstance(error, errors.Unavailable):
+                    raise error from None
+                if is_active:
+                    refusals = [error]
+                    break
+                refusals.append(error)
+                pause_s = 0
+            if not (pause_s := next(pauses, 0)):
+                raise _summary(refusals) from None
 
     def _pauses(self, patience_s: float | None) -> Iterator[float]:
-        """The waits between tries. Patience runs from the first failure."""
+        """The waits between rounds of tries. Patience runs from the end of the first."""
         give_up_at = time.monotonic() + (self._patience_s if patience_s is None else patience_s)
         pause_s = 0.01
         while time.monotonic() < give_up_at:
             yield pause_s
             pause_s = min(pause_s * 2, _PAUSE_S_MAX)
 
-    def _answered(self) -> None:
-        self._patience_s = self._patience_once_answered_s
+    def _answered(self, member: int) -> None:
+        self._patience_s, self._active = self._patience_once_answered_s, member
 
-    def _pause_or_raise(self, failure: grpc.RpcError, pauses: Iterator[float]) -> float:
-        error = self._translate(failure)
-        pause_s = next(pauses, None) if isinstance(error, errors.Unavailable) else None
-        if pause_s is None:
-            raise error from None
-        return pause_s
-
-    def _translate(self, failure: Any) -> Exception:
+    def _translate(self, failure: Any, member: int) -> tuple[Exception, bool]:
+        """The error, and whether it is the answer of an active."""
         for key, value in failure.trailing_metadata() or ():
             if key == ERROR_KEY:
-                self._answered()
-                return errors.from_wire(Error.FromString(value))
-        where = f"the {self.peer} at {self.address}"
+                error = errors.from_wire(Error.FromString(value))
+                is_active = not isinstance(error, errors.Standby)
+                self._answered(member if is_active else self._active)
+                return error, is_active
+        where = f"the {self.peer} at {self._addresses[member]}"
         if failure.code() in _RETRIED:
             reason = str(failure.details()).rpartition("last error: ")[2].rpartition(": ")[2]
-            return errors.Unavailable(
-                f"cannot reach {where} ({reason}); `howdah status` shows what is running"
-            )
-        return errors.InternalError(f"{where} refused the call: {failure.details()}")
+            message = f"cannot reach {where} ({reason}); `howdah status` shows what is running"
+            return errors.Unavailable(message), False
+        return errors.InternalError(f"{where} refused the call: {failure.details()}"), False
 
 
 class Channel(_Link):
@@ -125,20 +140,23 @@ class Channel(_Link):
         patience_s: float | None = None,
     ) -> Response:
         """Raises what the handler raised. `timeout_s` bounds a try; `patience_s`, the retrying."""
-        method, payload, metadata = self._prepare(request, response_type)
-        pauses = self._pauses(patience_s)
+        path, payload, metadata = self._prepare(request, response_type)
+        member, _ = next(tries := self._tries(patience_s))
         while True:
+            method = self._methods[member](path)
             try:
                 reply = method(payload, timeout=timeout_s, metadata=metadata)
             except grpc.RpcError as failure:
-                time.sleep(self._pause_or_raise(failure, pauses))
+                member, pause_s = tries.send(failure)
+                time.sleep(pause_s)
             else:
-                self._answered()
+                self._answered(member)
                 return response_type.FromString(reply)
 
     def close(self) -> None:
         if _grpc_started_in == os.getpid():
-            self._channel.close()
+            for channel in self._channels:
+                channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -163,25 +181,60 @@ class AsyncChannel(_Link):
     ) -> Response:
         import asyncio
 
-        method, payload, metadata = self._prepare(request, response_type)
-        pauses = self._pauses(patience_s)
+        path, payload, metadata = self._prepare(request, response_type)
+        member, _ = next(tries := self._tries(patience_s))
         while True:
+            method = self._methods[member](path)
             try:
                 reply = await method(payload, timeout=timeout_s, metadata=metadata)
             except grpc.RpcError as failure:
-                await asyncio.sleep(self._pause_or_raise(failure, pauses))
+                member, pause_s = tries.send(failure)
+                await asyncio.sleep(pause_s)
             else:
-                self._answered()
+                self._answered(member)
                 return response_type.FromString(reply)
 
     async def close(self) -> None:
-        await self._channel.close()
+        for channel in self._channels:
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+
+def _open(library: Any, address: str, credentials: Credentials, options: _Options) -> Any:
+    host, _ = split_address(address)
+    if credentials.trusted_pem:
+        trust = grpc.ssl_channel_credentials(credentials.trusted_pem)
+        return library.secure_channel(address, trust, options)
+    require_loopback(host)
+    return library.insecure_channel(address, options)
+
+
+def _watchfulness(config: Config) -> _Options:
+    """Gives up on a frozen or cut-off member in about the time that its standby takes over.
+
+    gRPC's own threads answer pings, so a member that is merely busy is waited for.
+    """
+    lease_ms = config[LEASE_S] * 1000
+    return (
+        ("grpc.keepalive_time_ms", lease_ms // 2),
+        ("grpc.keepalive_timeout_ms", lease_ms),
+        ("grpc.http2.ping_timeout_ms", lease_ms),
+        ("grpc.http2.max_pings_without_data", 0),
+        ("grpc.min_reconnect_backoff_ms", lease_ms),  # Despite its name, the time to connect.
+    )
+
+
+def _summary(refusals: list[errors.Unavailable]) -> Exception:
+    if len(refusals) == 1:
+        return refusals[0]
+    return errors.Unavailable(
+        "\n  ".join(["no member of the pair is active:", *map(str, refusals)])
+    )
 
 
 @cache

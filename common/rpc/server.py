@@ -30,6 +30,7 @@ USER_CALLS_MAX = 2048
 _ERROR_FIELD_BYTES_MAX = 2000
 _OPTIONS = (
     ("grpc.so_reuseport", 0),
+    ("grpc.http2.max_ping_strikes", 0),  # Callers of a pair ping, to notice a frozen active.
     ("grpc.max_receive_message_length", MESSAGE_BYTES_MAX),
 )
 

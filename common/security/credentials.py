@@ -18,6 +18,10 @@ CA_FILE = "credentials/ca.pem"
 KEYS_FILE = "credentials/keys.json"
 CA_KEY_FILE = "credentials/ca.key"
 IDENTITY_FILE = "credentials/daemon.pem"
+# etcd has a CA of its own, so that a worker's certificate cannot write the journal.
+ETCD_CA_FILE = "credentials/etcd/ca.pem"
+ETCD_CA_KEY_FILE = "credentials/etcd/ca.key"
+ETCD_IDENTITY_FILE = "credentials/etcd/member.pem"
 
 #: The name in every server's certificate. Trust comes from the CA, so nothing depends on DNS.
 TLS_NAME = "howdah"
