@@ -149,6 +149,7 @@ def test_a_lost_name_folder_is_restored_from_the_checkpoint(new_cluster):
         wait_until(lambda: '"/last"' in hdfs(f"oiv -i {copy}").out)
         own.stop()
         shutil.rmtree(own.daemon("namenode").folder / "name")
-        assert "Restored" in ok("namenode -importCheckpoint")
+        # In a process of its own, since it locks the folder until it exits.
+        assert "Restored" in own.run("hdfs", "namenode", "-importCheckpoint").stdout
         own.start()
         assert ok("dfs -cat /f") == "kept"
