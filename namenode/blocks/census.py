@@ -62,12 +62,8 @@ class Census:
         """Makes the map agree with a page of a full report. Scan for repairs afterwards."""
         replicas, start = self._replicas, page.range.start_id
         end = page.range.end_id if page.range.HasField("end_id") else 2**64
-        ids, stamps, lengths, states = (
-            _unsigned(page.block_ids),
-            _unsigned(page.stamps),
-            _unsigned(page.lengths),
-            _unsigned(page.states),
-        )
+        ids, stamps = _unsigned(page.block_ids), _unsigned(page.stamps)
+        lengths, states = _unsigned(page.lengths), _unsigned(page.states)
         special = [
             block_id
             for by_block in (replicas.bad, replicas.early, replicas.more_holders, replicas.arriving)

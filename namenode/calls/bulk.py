@@ -35,10 +35,8 @@ def batch(call: Call, request: pb.BatchRequest) -> pb.BatchResponse:
 
 
 def list_folder(call: Call, request: pb.ListFolderRequest) -> pb.ListFolderResponse:
-    found, limit = (
-        call.existing(request.path),
-        min(request.limit or BATCH_ITEMS_MAX, BATCH_ITEMS_MAX),
-    )
+    found = call.existing(request.path)
+    limit = min(request.limit or BATCH_ITEMS_MAX, BATCH_ITEMS_MAX)
     names, rows, remaining = reading.list_page(call, found, request.start_after.encode(), limit)
     response = pb.ListFolderResponse(names=map(bytes.decode, names), remaining_entries=remaining)
     _fill_statuses(call, rows, response.statuses)
@@ -46,12 +44,8 @@ def list_folder(call: Call, request: pb.ListFolderRequest) -> pb.ListFolderRespo
 
 
 def locate_files(call: Call, request: pb.LocateFilesRequest) -> pb.LocateFilesResponse:
-    response, paths, reader, block_count = (
-        pb.LocateFilesResponse(),
-        request.paths,
-        request.client_node,
-        0,
-    )
+    response, block_count = pb.LocateFilesResponse(), 0
+    paths, reader = request.paths, request.client_node
 
     def locate(index: int) -> None:
         nonlocal block_count

@@ -60,11 +60,8 @@ def create_snapshot(call: Call, request: pb.CreateSnapshotRequest) -> pb.CreateS
 
 
 def rename_snapshot(call: Call, request: pb.RenameSnapshotRequest) -> pb.Done:
-    root, old, new = (
-        _own_root(call, request.path, "rename snapshot of"),
-        request.old_name,
-        request.new_name,
-    )
+    root = _own_root(call, request.path, "rename snapshot of")
+    old, new = request.old_name, request.new_name
     _view(call, root, old)
     if new != old:
         _require_free_name(call, root, new)

@@ -53,40 +53,21 @@ def rename2(call: Call, request: pb.Rename2Request) -> pb.Done:
 
 
 def commit_output(call: Call, request: pb.CommitOutputRequest) -> pb.Done:
-    inodes = call.inodes
     source = call.existing_to_change(request.source, "rename")
     call.require_folder(source, request.source)
     target = call.find_to_change(request.target, "rename to")
-    replaced = target.inode
-    if replaced and not (request.overwrite and _has_success_mark(call, replaced)):
-        detail = f"File exists, and is no job's output: it has no {SUCCESS_NAME}"
-        raise os_error(errno.EEXIST, target.path, detail if request.overwrite else None)
-    discarded = {path: call.find_to_change(path, "delete").inode for path in request.discard}
-    doomed = {inode: path for path, inode in [*discarded.items(), (target.path, replaced)] if inode}
-    for inode, path in doomed.items():
-        holds_target = inode != replaced and inode in inodes.lineage(target.parent)
-        if holds_target or inode in inodes.lineage(source):
-            raise InvalidRequest(f"{path} holds the output, so it cannot be deleted to commit it")
-        _require_deletable(call, inode, path)
-    needs_mark = request.mark_success and not _has_success_mark(call, source)
-    if needs_mark:
-        call.require(WRITE, source, request.source)
+    doomed = _doomed_by_commit(call, request, source, target)
     _require_movable(call, source, request.source, target, create_parent=True)
-    if needs_mark:
-        call.require_quota(call.state.quotas_over(source), names=1)
-
+    if request.mark_success and not _has_success_mark(call, source):
+        shape = {"replication": call.settings.replication, "block_size": call.settings.block_size}
+        mark = call.find(f"{request.source}/{SUCCESS_NAME}")
+        make_file(call, mark, FILE_MODE, create_parent=False, overwrite=False, shape=shape)
     for inode, path in doomed.items():
-        if inodes.modes[inode]:  # Not gone with an earlier one.
+        if call.inodes.modes[inode]:  # Not gone with an earlier one.
             call.edit(path, delete={"inode": inode})
-    if needs_mark:
-        defaults = call.settings
-        shape = {"replication": defaults.replication, "block_size": defaults.block_size}
-        name = SUCCESS_NAME.encode()
-        _add(call, f"{request.source}/{SUCCESS_NAME}", source, name, S_IFREG | FILE_MODE, shape)
     target = call.find(target.path)
     parent = _add_parents(call, target, FOLDER_MODE)
-    change = {"inode": source, "parent": parent, "name": target.missing[-1]}
-    call.edit(request.source, move=change)
+    call.edit(request.source, move={"inode": source, "parent": parent, "name": target.missing[-1]})
     return pb.Done()
 
 
@@ -166,6 +147,23 @@ def _add_parents(call: Call, found: Found, mode: int) -> int:
         # Their owner can always write and enter them, or the rest could not be made.
         parent = _add(call, "", parent, name, S_IFDIR | mode & 0o777 | 0o300, {})
     return parent
+
+
+def _doomed_by_commit(
+    call: Call, request: pb.CommitOutputRequest, source: int, target: Found
+) -> dict[int, str]:
+    """The paths that it deletes, by inode."""
+    if target.inode and not (request.overwrite and _has_success_mark(call, target.inode)):
+        detail = f"File exists, and is no job's output: it has no {SUCCESS_NAME}"
+        raise os_error(errno.EEXIST, target.path, detail if request.overwrite else None)
+    found = [*(call.find_to_change(path, "delete") for path in request.discard), target]
+    doomed = {each.inode: each.path for each in found if each.inode}
+    needed = {*call.inodes.lineage(source), *call.inodes.lineage(target.parent)}
+    for inode, path in doomed.items():
+        if inode in needed:
+            raise InvalidRequest(f"{path} holds the output, so it cannot be deleted to commit it")
+        _require_deletable(call, inode, path)
+    return doomed
 
 
 def _has_success_mark(call: Call, inode: int) -> bool:
