@@ -266,14 +266,13 @@ class Listener:
         while self._slots.acquire() and not self._is_closed:
             try:
                 stream, address = self._socket.accept()
-            except OSError as error:
+                peer = join_address(*address[:2])
+                threading.Thread(target=self._serve, args=(stream, peer), daemon=True).start()
+            except (OSError, RuntimeError) as error:
                 self._slots.release()
-                if not self._is_closed:  # Out of descriptors, most likely: let some close.
+                if not self._is_closed:  # Out of descriptors or threads: let some finish.
                     self._log.warning("cannot accept a connection: %s", describe(error))
                     time.sleep(0.1)
-                continue
-            peer = join_address(*address[:2])
-            threading.Thread(target=self._serve, args=(stream, peer), daemon=True).start()
 
     def _serve(self, stream: socket.socket, peer: str) -> None:
         try:

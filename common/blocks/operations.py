@@ -15,10 +15,11 @@ from howdah.proto import datatransfer_pb2 as wire
 from howdah.proto.hdfs_pb2 import DatanodeInfo, LocatedBlock
 
 #: Limits of one WriteBlocks or ReadBlocks.
-BATCH_BLOCKS_MAX = 4096
+BATCH_BLOCKS_MAX = 2048
 BATCH_BYTES_MAX = 16 * 1024 * 1024
 
 _VERSION = 28
+_REQUEST_BYTES_MAX = 1024 * 1024  # It is read before the caller is known.
 _OPENING = struct.Struct(">HB")
 _REQUEST_TYPES: dict[int, type[Message]] = {
     80: wire.WriteBlock,
@@ -54,7 +55,7 @@ def receive_request(connection: Connection) -> Message:
         raise ProtocolError(f"this port speaks version {_VERSION} of DataTransferProtocol")
     if code not in _REQUEST_TYPES:
         raise Unsupported(f"operation {code} of DataTransferProtocol is not supported")
-    return connection.receive_message(_REQUEST_TYPES[code])
+    return connection.receive_message(_REQUEST_TYPES[code], _REQUEST_BYTES_MAX)
 
 
 def receive_reply(connection: Connection) -> wire.Reply:

@@ -107,7 +107,7 @@ class Receiver:
             while self._step(writer):
                 pass
         except EXPECTED as error:
-            log.info("writing block %d: %s", writer.replica.block_id, describe(error))
+            log.info("writing block %d: %r", writer.replica.block_id, describe(error))
             if isinstance(error, OSError) and not isinstance(error, ConnectionError):
                 writer.replica.volume.suspect(error)
             return error

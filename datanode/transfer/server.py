@@ -47,7 +47,7 @@ class TransferServer:
                 if not self._serve_one(connection, operations.receive_request(connection)):
                     return
             except EXPECTED as error:
-                log.info("refusing %s: %s", connection.peer, describe(error))
+                log.info("refusing %s: %r", connection.peer, describe(error))
                 status = operations.status_of(error)
                 connection.send_message(
                     wire.Reply(status=status, first_bad_link="", message=describe(error))

@@ -117,8 +117,9 @@ def test_a_full_cluster_refuses_a_write_until_there_is_room(new_storage):
     with pytest.raises(OSError, match="DataNode"):
         storage.fs.write_bytes("/second", DATA)
     assert storage.fs.read_bytes("/first") == DATA
+    wait_until(lambda: storage.fs.capacity().used >= len(DATA))
     storage.fs.delete_many(["/first", "/second"])
-    wait_until(lambda: storage.fs.capacity().remaining == 10 * MIB)
+    wait_until(lambda: storage.fs.capacity().free == 10 * MIB)
     storage.fs.write_bytes("/third", DATA)
 
 

@@ -1,7 +1,8 @@
 """Reading and writing on a healthy cluster."""
 
-import os
 import random
+import select
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,28 @@ def test_many_small_files(fs):
     assert fs.read_many(files) == list(files.values())
 
 
+@pytest.mark.parametrize(
+    ("length", "algorithm", "value"),
+    [  # As Hadoop prints them.
+        (0, "MD5-of-0MD5-of-0CRC32", "00000000000000000000000070bc8f4b72a86921468bf8e8441dce51"),
+        (
+            1000,
+            "MD5-of-0MD5-of-512CRC32C",
+            "000002000000000000000000c4832879e17af1b3806ef9ec82a112bb",
+        ),
+        (
+            len(DATA),
+            "MD5-of-2048MD5-of-512CRC32C",
+            "00000200000000000000080064091fd1f8ed0212f8548947223c0613",
+        ),
+    ],
+)
+def test_the_default_checksum_is_hadoops(fs, length, algorithm, value):
+    with fs.open("/streams/summed", "wb", block_size=MIB) as file:
+        file.write(some_bytes(length))
+    assert fs.checksum("/streams/summed") == (algorithm, bytes.fromhex(value))
+
+
 def test_the_composite_checksum_is_the_crc_of_the_whole_file(cluster, fs):
     config = cluster.config.override({"dfs.checksum.combine.mode": "COMPOSITE_CRC"})
     with FileSystem(config=config) as other:
@@ -90,9 +113,12 @@ def test_the_composite_checksum_is_the_crc_of_the_whole_file(cluster, fs):
 
 
 def test_a_proxy_setting_is_ignored(cluster, fs):
-    proxies = dict.fromkeys(["http_proxy", "https_proxy", "grpc_proxy"], "http://127.0.0.1:1")
-    environment = cluster.environment | proxies | {"no_proxy": ""}
-    done = cluster.run("hdfs", "dfs", "-cat", "/streams/data", env=environment, text=False)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        proxies = dict.fromkeys(["http_proxy", "https_proxy", "grpc_proxy"], url)
+        environment = cluster.environment | proxies | {"no_proxy": ""}
+        done = cluster.run("hdfs", "dfs", "-cat", "/streams/data", env=environment, text=False)
+        assert not select.select([proxy], [], [], 0)[0], "someone called the proxy"
     assert done.stdout == DATA
 
 
@@ -116,7 +142,6 @@ target.close()
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_a_forked_child_neither_hangs_nor_disturbs_its_parent(cluster, fs):
     subprocess.run([sys.executable, "-c", FORKING], env=cluster.environment, check=True, timeout=60)
     assert fs.read_bytes("/streams/forked") == DATA

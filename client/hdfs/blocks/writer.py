@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from howdah.client.hdfs.blocks.links import Links
 from howdah.client.hdfs.blocks.sender import BlockSender
@@ -80,7 +80,8 @@ class FileWriter:
             return self._last
 
     def abort(self) -> None:
-        self._fail("it was abandoned")
+        with suppress(HowdahError), self._turn():
+            self._fail("it was abandoned")
 
     def keep_alive(self) -> None:
         if self._lock.acquire(blocking=False):
