@@ -9,7 +9,7 @@ import pytest
 
 from howdah.client.hdfs.blocks.reader import FileReader
 from howdah.common.errors import HowdahError
-from howdah.common.fs_errors import BlockMissing
+from howdah.common.fs_errors import BlockMissing, NoDataNodes
 from howdah.testing.cluster import wait_until
 from tests.datanode.stores import flip_bit, some_bytes
 from tests.storage.forwarder import Forwarder
@@ -114,7 +114,7 @@ def test_a_node_outlives_a_disk(new_storage):
 def test_a_full_cluster_refuses_a_write_until_there_is_room(new_storage):
     storage = new_storage(1, {"howdah.datanode.disk-capacity": "10m"})
     storage.fs.write_bytes("/first", DATA)
-    with pytest.raises(OSError, match="DataNode"):
+    with pytest.raises(NoDataNodes):
         storage.fs.write_bytes("/second", DATA)
     assert storage.fs.read_bytes("/first") == DATA
     wait_until(lambda: storage.fs.capacity().used >= len(DATA))
@@ -181,7 +181,7 @@ def test_a_node_behind_a_forwarder_that_flips_bits_and_then_stops(forwarded):
     assert not forwarder.flips_left
     assert not storage.block("/file").corrupt
     forwarder.close()
-    with pytest.raises(OSError, match=f"127.0.0.1:{forwarder.port}"):
+    with pytest.raises(NoDataNodes, match=f"127.0.0.1:{forwarder.port}"):
         storage.fs.write_bytes("/other", DATA)
     with pytest.raises(BlockMissing, match=f"127.0.0.1:{forwarder.port}"):
         storage.fs.read_bytes("/file")
