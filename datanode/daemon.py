@@ -1,16 +1,18 @@
-"""The DataNode: its disks, its one port, and its session with the NameNode."""
+"""The DataNode: its disks, its one port, and its sessions with the NameNodes."""
 
 from __future__ import annotations
 
 import resource
+from contextlib import AsyncExitStack
 from functools import cache
 
+from howdah.common.addresses import each_address
 from howdah.common.daemon import Daemon
 from howdah.common.presence import lock_folder
 from howdah.common.settings import datanode as settings
 from howdah.common.settings.cluster import NAMENODE_ADDRESS
 from howdah.common.transport import Listener
-from howdah.datanode.session import Session
+from howdah.datanode.pool_service import PoolService
 from howdah.datanode.storage.disk import Disk
 from howdah.datanode.storage.pools import Pools
 from howdah.datanode.storage.volume import Volume, Volumes
@@ -41,10 +43,14 @@ async def serve(daemon: Daemon) -> None:
             ipc_port=0,
         )
         announce_once = cache(lambda: daemon.ready(transfer=listener.port))
-        async with daemon.connect("NameNode", config[NAMENODE_ADDRESS]) as namenode:
-            session = Session(namenode, identity, pools, server, config)
-            with daemon.monitor.watching(session.read_metrics):
-                await session.run(announce_once)
+        pool = PoolService(identity, pools, server, config)
+        async with AsyncExitStack() as stack:
+            stack.enter_context(daemon.monitor.watching(pool.read_metrics))
+            namenodes = [
+                await stack.enter_async_context(daemon.connect("NameNode", address))
+                for address in each_address(config[NAMENODE_ADDRESS])
+            ]
+            await pool.run(namenodes, announce_once)
 
 
 def _open_volumes(daemon: Daemon) -> Volumes:

@@ -23,11 +23,16 @@ _FAILURE_PAUSE_S = 60.0
 _FETCH_BYTES_MAX = 8 * 1024 * 1024
 
 
+def is_due(core: Core, config: Config, factor: int = 1) -> bool:
+    edits = core.state.edit_count - core.checkpoint.edit_count
+    age_s = (core.clock.wall_ms() - core.checkpoint.time_ms) / 1000
+    is_old = edits > 0 and age_s >= config[CHECKPOINT_PERIOD_S] * factor
+    return is_old or edits >= config[CHECKPOINT_EDITS] * factor
+
+
 class Checkpointer:
     def __init__(self, core: Core, journal: Journal, config: Config) -> None:
-        self._core, self._journal = core, journal
-        self._edits_max = config[CHECKPOINT_EDITS]
-        self._period_s = config[CHECKPOINT_PERIOD_S]
+        self._core, self._journal, self._config = core, journal, config
         self._saving = asyncio.Lock()
         self._outgoing: tuple[int, list[bytes]] = (0, [])
         self._incoming: tuple[int, list[bytes]] = (0, [])
@@ -37,7 +42,7 @@ class Checkpointer:
         while True:
             await asyncio.sleep(1)
             try:
-                if self._is_due(OVERDUE_FACTOR) and not self._saving.locked():
+                if is_due(self._core, self._config, OVERDUE_FACTOR) and not self._saving.locked():
                     await self.save()
             except OSError as error:
                 log.error("the image was not saved: %s", describe(error))
@@ -60,7 +65,7 @@ class Checkpointer:
             records=records,
             position=pb.Position(cluster_id=state.cluster_id, txid=txid, run=state.run_at(txid)),
             has_more=txid < synced_txid,
-            checkpoint_due=self._is_due(1),
+            checkpoint_due=is_due(self._core, self._config),
         )
 
     async def fetch_image(self, request: pb.FetchImageRequest, caller: Caller) -> pb.ImageChunk:
@@ -92,12 +97,6 @@ class Checkpointer:
             self._incoming = (0, [])
             await self._store(txid, request.edit_count, chunks)
         return pb.UploadImageResponse()
-
-    def _is_due(self, factor: int) -> bool:
-        core = self._core
-        edits = core.state.edit_count - core.checkpoint.edit_count
-        age_s = (core.clock.wall_ms() - core.checkpoint.time_ms) / 1000
-        return edits >= self._edits_max * factor or (edits > 0 and age_s >= self._period_s * factor)
 
     async def _store(self, txid: int, edit_count: int, chunks: list[bytes]) -> None:
         async with self._saving:

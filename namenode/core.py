@@ -6,7 +6,7 @@ The shell's one duty is order: it sends nothing until every record appended so f
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from random import Random
 from typing import Any, NamedTuple
@@ -55,14 +55,14 @@ class Checkpoint(NamedTuple):
 
 
 class Core:
-    """Formats a state that has never had a record. `append` takes each new record."""
+    """`append` takes each new record. Without it, the core is a standby until `lead`."""
 
     def __init__(
         self,
         state: State,
         config: Config,
         authority: Authority,
-        append: Callable[[bytes], object],
+        append: Callable[[bytes], object] | None,
         clock: Clock,
         random: Random,
     ) -> None:
@@ -70,19 +70,35 @@ class Core:
         self.settings = Settings(config)
         self.started_ms = clock.wall_ms()
         self.checkpoint = Checkpoint(0, 0, self.started_ms)
-        self.editor = Editor(state, clock, append)
+        self.editor = Editor(state, clock)
+        self._config, self._random = config, random
+        self.blocks = BlockManager(state, self.editor, authority, config, clock, random)
+        if append:
+            self.lead(append)
+
+    def replay(self, records: Iterable[bytes]) -> None:
+        """A standby follows the active's journal."""
+        for record in records:
+            self.state.replay(record)
+            self.blocks.nodes.meet_newcomers()  # The next record may name them.
+        self.blocks.follow()
+
+    def lead(self, append: Callable[[bytes], object]) -> None:
+        """From now on it answers clients and makes records. Each writer gets a fresh lease."""
+        state, authority = self.state, self.authority
+        self.editor.append = append
         self.editor.skip_serials()
         if not state.cluster_id:
-            name = uuid.UUID(int=random.getrandbits(128), version=4)
+            name = uuid.UUID(int=self._random.getrandbits(128), version=4)
             identity = {"cluster_id": f"CID-{name}", "pool_id": f"BP-{name.hex[:12]}"}
-            root = {"owner": authority.superuser, "group": config[declared.SUPERGROUP]}
+            root = {"owner": authority.superuser, "group": self._config[declared.SUPERGROUP]}
             self.editor.edit("/", format=identity | root)
         self.editor.commit()
         for user, until_ms in state.revoked_until_ms.items():
             authority.revoke(user, until_ms)
-        self.leases = Leases(state, config, clock)
-        self.blocks = BlockManager(state, self.editor, authority, config, clock, random)
-        self._ticked_s = self._trash_emptied_s = clock.elapsed_s()
+        self.leases = Leases(state, self._config, self.clock)
+        self.blocks.take_over()
+        self._ticked_s = self._trash_emptied_s = self.clock.elapsed_s()
 
     def call(self, request: Message, principal: Principal, call_id: bytes = b"") -> Any:
         """Answers a client. A call that changed something answers its retries from the state."""

@@ -63,7 +63,10 @@ class Signal:
 
 
 class DatanodeService:
-    def __init__(self, core: Core, journal: Journal, config: Config, reported: Signal) -> None:
+    def __init__(
+        self, core: Core, journal: Journal, config: Config, reported: Signal, epoch: int = 0
+    ) -> None:
+        self._epoch = epoch
         self._core, self._journal, self._reported = core, journal, reported
         self._interval_s = config[HEARTBEAT_INTERVAL_S]
         self._commanded: defaultdict[int, Signal] = defaultdict(Signal)
@@ -74,6 +77,7 @@ class DatanodeService:
     ) -> datanode.RegisterResponse:
         caller.principal.require_daemon()
         response = self._core.register(request)
+        response.epoch = self._epoch
         await self._journal.synced()
         return response
 

@@ -116,19 +116,27 @@ class RegisterResponse(_message.Message):
     CLUSTER_ID_FIELD_NUMBER: _builtins.int
     POOL_ID_FIELD_NUMBER: _builtins.int
     SESSION_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    IS_STANDBY_FIELD_NUMBER: _builtins.int
     cluster_id: _builtins.str
     pool_id: _builtins.str
     session: _builtins.int
+    epoch: _builtins.int
+    """Of the active of a pair; otherwise 0. Having seen one, ignore the commands of any lower."""
+    is_standby: _builtins.bool
+    """It gives no commands, and forgets the session when it takes over."""
     def __init__(
         self,
         *,
         cluster_id: _builtins.str = ...,
         pool_id: _builtins.str = ...,
         session: _builtins.int = ...,
+        epoch: _builtins.int = ...,
+        is_standby: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster_id", b"cluster_id", "pool_id", b"pool_id", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster_id", b"cluster_id", "epoch", b"epoch", "is_standby", b"is_standby", "pool_id", b"pool_id", "session", b"session"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

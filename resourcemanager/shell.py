@@ -12,8 +12,8 @@ from itertools import chain
 from typing import TypeVar
 
 from howdah.common.config import Config
-from howdah.common.journal.folders import FolderStore
 from howdah.common.journal.journal import Journal
+from howdah.common.journal.survey import Survey
 from howdah.common.security.authority import Authority
 from howdah.common.settings.cluster import TOKEN_LIFETIME_S
 from howdah.proto import resourcemanager_pb2 as pb
@@ -31,17 +31,18 @@ _LOGGED_CHARS_MAX = 300
 
 
 class Shell:
-    def __init__(self, config: Config, authority: Authority, store: FolderStore) -> None:
+    def __init__(
+        self, config: Config, authority: Authority, journal: Journal, survey: Survey
+    ) -> None:
         self._authority = authority
         self._clock_offset_s = time.time() - time.monotonic()
         self._waiters: dict[str, set[asyncio.Future[None]]] = {}
         self._retry: asyncio.TimerHandle | None = None
         self._retry_at = math.inf
-        survey = store.recover()
         chunks = list(survey.checkpoint_chunks())
         tail = [record for _, record in survey.records()]
         self._checkpoint_bytes, self._tail_bytes = sum(map(len, chunks)), sum(map(len, tail))
-        self.journal = Journal(store)
+        self.journal = journal
         lifetime_s = config[TOKEN_LIFETIME_S]
         self.core = ResourceManager(
             config,
@@ -81,13 +82,16 @@ class Shell:
             await self.journal.synced()
 
     async def keep_time(self) -> None:
-        while True:
-            due = self._now() + TICK_S
-            await asyncio.sleep(TICK_S)
-            self.core.state.now = self._now()
-            if (late_s := self._now() - due) > TICK_S:
-                self.core.excuse_silence(late_s)
-            await self.answer(self.core.tick)
+        try:
+            while True:
+                due = self._now() + TICK_S
+                await asyncio.sleep(TICK_S)
+                self.core.state.now = self._now()
+                if (late_s := self._now() - due) > TICK_S:
+                    self.core.excuse_silence(late_s)
+                await self.answer(self.core.tick)
+        finally:
+            self._set_retry(math.inf)  # Or its timer would keep a deposed core running.
 
     async def keep_journal_short(self) -> None:
         while True:

@@ -1,6 +1,6 @@
 """The shell round a NameNode or a ResourceManager, alone or as one of a pair.
 
-    seat = take_seat(daemon, post, load)
+    seat = take_seat(daemon, post)
     async with daemon.serving(seat.services, seat.port):
         await seat.run(on_ready)
 

@@ -58,7 +58,7 @@ class Follower:
         self._on_load(self.master)
 
     async def catch_up(self) -> View:
-        """Replays all that etcd had committed when it was asked. Raises Unavailable if it cannot."""
+        """Replays all that etcd has committed so far. Raises Unavailable if it cannot."""
         view = await asyncio.to_thread(self._tail.look)
         if view.head is None:
             await self._seed()

@@ -46,7 +46,8 @@ class Journal:
         that another writer has left behind.
         """
         if self.store.is_shared:
-            return await self.confirmed_since(self.rounds_begun)
+            await self.confirmed_since(self.rounds_begun)
+            return
         wanted = self.last_txid if txid is None else min(txid, self.last_txid)
         while self.synced_txid < wanted:
             await self._next_round()

@@ -132,6 +132,19 @@ class BlockManager:
             self.repair.work()
             self.retirement.tick()
 
+    def follow(self) -> None:
+        """After a standby's replay. It drops the work that only the active may do."""
+        self.nodes.follow()
+        self.repair.expire_arrivals()
+        self.replicas.changed.clear()
+
+    def take_over(self) -> None:
+        """What a standby has heard serves readers and writers, and no repair."""
+        nodes = self.nodes
+        is_warm = any(node.has_reported for node in nodes) and nodes.all_have_reported()
+        nodes.take_over()
+        self.safe_mode.take_over(is_warm)
+
     def _absorb(self, node: Node, page: ReplicaReport) -> None:
         self.census.absorb(node, page)
         if not page.range.HasField("end_id"):
@@ -153,5 +166,7 @@ class BlockManager:
                 self.census.absorb(node, _NOTHING_HELD)
 
     def _may_repair(self) -> bool:
+        if not self._editor.append:
+            return False
         self._has_heard_everyone = self._has_heard_everyone or self.nodes.all_have_reported()
         return self._has_heard_everyone and not self.safe_mode.reason

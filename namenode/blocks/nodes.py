@@ -141,13 +141,32 @@ class Nodes:
         for name in fields:
             record.ClearField(name)  # type: ignore[arg-type]
         record.MergeFrom(edits.Node(**fields))
-        if record != node.record:
+        if record != node.record and self._editor.append:  # A standby waits for the journal's.
             self._editor.edit(set_node=record)
             node.adopt(record)
-        self.by_name = {other.name: other for other in self if other.session}
-        self.in_service = [other for other in self if other.session and other.in_service]
-        self.rack_count = len({other.rack for other in self.in_service})
-        self.generation += 1
+        self._index()
+
+    def meet_newcomers(self) -> None:
+        """Those that a standby has just read of. Numbers run from 1, with no gap."""
+        for number in range(len(self.by_number) + 1, len(self._state.nodes) + 1):
+            node = Node(self._state.nodes[number], self._clock.elapsed_s())
+            self.by_number[number] = self.by_uuid[node.record.id.uuid] = node
+
+    def follow(self) -> None:
+        for node in self:
+            node.doomed.clear()
+            if (record := self._state.nodes[node.number]) is not node.record:
+                node.adopt(record)
+
+    def take_over(self) -> None:
+        """Each node must register again. Until it has, one that was in touch stays in service."""
+        self._by_session.clear()
+        for node in self:
+            node.reset_session(0 if node.record.dead else node.session)
+            if not node.session:
+                node.heard_s = self._clock.elapsed_s()
+        self.expire()
+        self._index()
 
     def expire(self) -> list[Node]:
         """Marks the silent nodes as stale, and returns those to give up for dead."""
@@ -166,6 +185,12 @@ class Nodes:
         if node.session:
             node.doomed[block_id] = stamp
             self.wake(node)
+
+    def _index(self) -> None:
+        self.by_name = {other.name: other for other in self if other.session}
+        self.in_service = [other for other in self if other.session and other.in_service]
+        self.rack_count = len({other.rack for other in self.in_service})
+        self.generation += 1
 
     def _admit(self, request: RegisterRequest) -> None:
         ours = self._state.cluster_id

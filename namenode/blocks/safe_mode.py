@@ -19,7 +19,7 @@ _BY_OPERATOR = "It was turned on manually; `hdfs dfsadmin -safemode leave` turns
 class SafeModeSwitch:
     def __init__(self, census: Census, nodes: Nodes, threshold: float, clock: Clock) -> None:
         self._census, self._nodes, self._threshold, self._clock = census, nodes, threshold, clock
-        self._started_s = clock.elapsed_s()
+        self._started_s = self._listening_since_s = clock.elapsed_s()
         self._is_automatic = True
         #: Why it is on. Empty means that it is off.
         self.reason = ""
@@ -33,12 +33,19 @@ class SafeModeSwitch:
         self._is_automatic = False
         self.reason = _BY_OPERATOR if on else ""
 
+    def take_over(self, is_warm: bool) -> None:
+        """A standby that has heard from every DataNode has nothing to wait for."""
+        self._is_automatic, self._started_s = True, self._clock.elapsed_s()
+        if is_warm:
+            self.switch(on=False)
+        self.review()
+
     def review(self) -> None:
         if not self._is_automatic:
             return
         counts = self._census.count(lambda node: True)[self._census.settled()]
         reported, needed = int((counts > 0).sum()), math.ceil(len(counts) * self._threshold)
-        is_patient = self._clock.elapsed_s() - self._started_s < STRAGGLER_PATIENCE_S
+        is_patient = self._clock.elapsed_s() - self._listening_since_s < STRAGGLER_PATIENCE_S
         if reported < needed:
             self.reason = (
                 f"DataNodes have reported {reported:,} of {len(counts):,} blocks, and it turns off "

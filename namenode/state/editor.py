@@ -23,10 +23,10 @@ class Clock:
 class Editor:
     """Nothing that follows from a record may leave the NameNode before the record is synced."""
 
-    def __init__(self, state: State, clock: Clock, append: Callable[[bytes], object]) -> None:
+    def __init__(self, state: State, clock: Clock) -> None:
         self._state = state
         self._clock = clock
-        self._append = append
+        self.append: Callable[[bytes], object] | None = None  # None on a standby.
         self._transaction: edits.Transaction | None = None
 
     def __enter__(self) -> None:
@@ -56,4 +56,5 @@ class Editor:
         if transaction is not None:
             transaction.call_key, transaction.result = call_key, result
             self._state.conclude(transaction)
-            self._append(transaction.SerializeToString())
+            assert self.append, "only the active edits"
+            self.append(transaction.SerializeToString())
