@@ -9,7 +9,7 @@ class Committer:
     """Set an instance as a job's `committer`. The hooks run in the ApplicationMaster.
 
     A task may run more than once, even twice at the same time. So each attempt stages what it
-    writes under its own attempt id, and `commit` makes the winners' share visible.
+    writes under `self.attempt.id`, and `commit` makes the winners' share visible.
 
     An ApplicationMaster that restarts calls a hook again, so each must be safe to repeat.
     """

@@ -5,7 +5,6 @@ Nothing here may start a thread or open a channel: neither survives a fork.
 
 import cloudpickle  # noqa: F401
 import pyarrow as pa
-import pyarrow.acero
 import yaml  # noqa: F401
 
 import howdah.client.hdfs.filesystem

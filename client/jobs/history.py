@@ -71,6 +71,9 @@ class JobRecords:
         whole = [draft.path for draft in self._drafts() if not draft.name.startswith(".")]
         return self._read(whole[-1]) if whole else None
 
+    def make_folder(self) -> None:
+        self._fs.mkdirs(self._folder)
+
     def save_progress(self, attempt: int, record: JobRecord) -> None:
         self._write(self._draft("progress", attempt), record)
 

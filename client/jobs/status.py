@@ -29,8 +29,8 @@ def has_ended(status: pb.JobStatus) -> bool:
 
 def without_tasks(status: pb.JobStatus) -> pb.JobStatus:
     """A copy, without the parts that come only when asked for."""
-    fields = {field.name: value for field, value in status.ListFields()}
-    return pb.JobStatus(**fields | {"tasks": None, "settings": None})
+    fields = [(field.name, value) for field, value in status.ListFields()]
+    return pb.JobStatus(**{name: it for name, it in fields if name not in ("tasks", "settings")})
 
 
 def counters_of(status: pb.JobStatus) -> dict[str, dict[str, int]]:

@@ -105,8 +105,7 @@ class JobMaster:
         if not verdict and self._kill_order.done():
             self._core.end(State.KILLED, self._kill_order.result(), self._clock())
         verdict = verdict or self._verdict()
-        await asyncio.to_thread(self._conclude, verdict)
-        return verdict.status
+        return await asyncio.to_thread(self._conclude, verdict)
 
     # Before the tasks
 
@@ -121,7 +120,7 @@ class JobMaster:
             await asyncio.to_thread(self._load_committer_again)
             return record
         planning = asyncio.ensure_future(asyncio.to_thread(self._load, platform, not record))
-        self._folder_id = await asyncio.to_thread(self._output.prepare)
+        self._folder_id = await asyncio.to_thread(self._make_folders)
         # Sampling runs the job's code, which may take any time.
         either: list[asyncio.Future[Plan | None] | asyncio.Future[str]]
         either = [planning, self._kill_order]
@@ -129,6 +128,12 @@ class JobMaster:
         if planning.done() and (plan := planning.result()):
             self._adopt(plan)
         return None
+
+    def _make_folders(self) -> str:
+        """Now, so that a folder that cannot be written to costs no work."""
+        if self._records:
+            self._records.make_folder()
+        return self._output.prepare()
 
     def _inherit(self) -> pb.JobRecord | None:
         """Reads only after taking over: a verdict saved later than that is never published."""
@@ -213,7 +218,7 @@ class JobMaster:
         verdict.status.diagnostics, verdict.status.finished_ms = diagnostics, self._now_ms()
         return verdict
 
-    def _conclude(self, verdict: pb.JobRecord) -> None:
+    def _conclude(self, verdict: pb.JobRecord) -> pb.JobStatus:
         status = verdict.status
         if status.state == pb.SUCCEEDED:
             try:
@@ -230,8 +235,9 @@ class JobMaster:
             self._output.require_entitled()
             with _logging_failure("abort"), code.users_code():
                 self._committer.abort(self._job)
-        self._publish()
+        final = self._publish(verdict)
         self._clean_up()
+        return final.status
 
     def _save_verdict(self, verdict: pb.JobRecord) -> None:
         if self._records:
@@ -247,13 +253,15 @@ class JobMaster:
             self._committer.commit(self._job, list(files))
         self._output.commit(self._spec.overwrite)
 
-    def _publish(self) -> None:
+    def _publish(self, verdict: pb.JobRecord) -> pb.JobRecord:
+        """The first history stands, should the ApplicationMaster before this one still run."""
         with _logging_failure("publish the job's history"):
             try:
                 if self._records:
                     self._records.publish_verdict(self._attempt)
             except FileExistsError:
-                raise Fenced("another ApplicationMaster has ended the job") from None
+                return (self._records and self._records.history()) or verdict
+        return verdict
 
     def _clean_up(self) -> None:
         with _logging_failure("delete the job's scratch files"):
@@ -270,7 +278,5 @@ def _logging_failure(action: str) -> Iterator[None]:
     """For a step that has no bearing on how the job ends."""
     try:
         yield
-    except Fenced:
-        raise
     except EXPECTED as error:
         log.warning("could not %s: %s", action, describe(error))

@@ -14,7 +14,7 @@ from howdah.common.config import Config
 from howdah.common.errors import EXPECTED
 from howdah.common.settings import master as settings
 from howdah.mapreduce.run.handle import PROGRESS_INTERVAL_S, JobHandle
-from howdah.mapreduce.run.output import scratch_folder
+from howdah.mapreduce.run.output import abandon_scratch
 from howdah.mapreduce.run.resources import copy_tree
 from howdah.mapreduce.run.spec import MASTER_MODULE, SPEC_FILE, launch_context
 from howdah.proto import mapreduce_pb2 as pb
@@ -42,7 +42,7 @@ class ClusterJob(JobHandle):
             self._ship_spec(submission)
             self._report = self._client.yarn.submit(submission)
         except BaseException:
-            self._delete(spec.staging)
+            self._delete_staging()
             self.close()
             raise
         self.id = job_id(self._report.id)
@@ -92,14 +92,15 @@ class ClusterJob(JobHandle):
     def _swept(self, status: pb.JobStatus) -> pb.JobStatus:
         """An ApplicationMaster that was killed outright has not cleaned up."""
         if status.state in (pb.FAILED, pb.KILLED):
-            self._delete(scratch_folder(self._spec.output, self.id))
-            self._delete(self._spec.staging)
+            with suppress(*EXPECTED):
+                abandon_scratch(*self._file_systems.resolve(self._spec.output), self.id)
+            self._delete_staging()
         return status
 
-    def _delete(self, uri: str) -> None:
-        if uri:
+    def _delete_staging(self) -> None:
+        if self._spec.staging:
             with suppress(*EXPECTED):
-                self._file_systems.holding(uri).delete(uri, recursive=True, missing_ok=True)
+                self._store.delete(self._spec.staging, recursive=True)
 
 
 def _submission(spec: pb.JobSpec, config: Config, samples: bool) -> Submission:

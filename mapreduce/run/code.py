@@ -181,11 +181,12 @@ def _files_of(module: str) -> list[tuple[Path, Path]]:
         return []
     if not spec:
         return []
-    places = spec.submodule_search_locations or [spec.origin] * spec.has_location
+    file = spec.origin if spec.has_location else None
+    places = spec.submodule_search_locations or ([file] if file else [])
     return [
         (Path(place).parent, path)
         for place in places
-        if place and not _is_installed(place)
+        if not _is_installed(place)
         for path in _sources_at(Path(place), inner)
     ]
 

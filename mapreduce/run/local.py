@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from multiprocessing.connection import Pipe
 from pathlib import Path
 
@@ -82,10 +83,8 @@ class LocalJob(JobHandle):
         with self._lock:
             if self._final:
                 return self._final
-            try:
+            with suppress(ConnectionError):  # Its last message is waiting.
                 self._connection.send_bytes(request.SerializeToString())
-            except ConnectionError:
-                pass  # Its last message is waiting.
             return self._receive(pb.FAILED)
 
     def _receive(self, state_if_gone: pb.State.ValueType) -> pb.JobStatus:

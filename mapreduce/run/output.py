@@ -53,7 +53,14 @@ def _canonical(uri: str) -> str:
     return "file:" + os.path.realpath(uri.removeprefix("file:")) if is_local else uri
 
 
-def scratch_folder(output: str, job: str) -> str:
+def abandon_scratch(fs: BaseFileSystem, output: str, job: str) -> None:
+    """It is renamed first, so that a master that still runs cannot commit half of it."""
+    scratch = _scratch_folder(output, job)
+    fs.rename(scratch, abandoned := f"{scratch}.abandoned")
+    fs.delete(abandoned, recursive=True)
+
+
+def _scratch_folder(output: str, job: str) -> str:
     return posixpath.join(posixpath.dirname(output), f".{job}")
 
 
@@ -64,7 +71,7 @@ class PendingOutput:
         self._fs = fs
         self._path = path
         self._attempt = master_attempt
-        self._scratch = scratch_folder(path, job)
+        self._scratch = _scratch_folder(path, job)
         self._own = f"{self._scratch}/{master_attempt}"
         self._assembly = f"{self._own}/output"
 

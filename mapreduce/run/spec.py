@@ -23,8 +23,6 @@ WORKER_MODULE = "howdah.mapreduce.worker.loop"
 MASTER_ADDRESS_VARIABLE = "HOWDAH_MASTER_ADDRESS"
 MASTER_TOKEN_VARIABLE = "HOWDAH_MASTER_TOKEN"
 MASTER_CERTIFICATE_VARIABLE = "HOWDAH_MASTER_CERTIFICATE"
-#: Tells the job's code which attempt it is, under Hadoop Streaming's name.
-ATTEMPT_VARIABLE = "mapreduce_task_attempt_id"
 
 LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 

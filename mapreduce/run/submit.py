@@ -61,8 +61,13 @@ def submit(
     if not (isinstance(job, type) and issubclass(job, Job)):
         raise InvalidRequest(f"a job is a class that extends Job, not {job!r}")
     check_job(job)
-    named = {REDUCERS: reducers, JOB_NAME: name, JOB_QUEUE: queue, JOB_PRIORITY: priority}
-    chosen = {setting.key: value for setting, value in named.items() if value is not None}
+    named = {
+        REDUCERS.key: reducers,
+        JOB_NAME.key: name,
+        JOB_QUEUE.key: queue,
+        JOB_PRIORITY.key: priority,
+    }
+    chosen = {key: value for key, value in named.items() if value is not None}
     config = config or Config.load()
     settings = _settings(config, {**(params or {}), **chosen})
     is_local = local or not config.has_cluster

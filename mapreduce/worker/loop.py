@@ -98,7 +98,6 @@ class _Worker:
 
     def _attempt(self, assignment: pb.Assignment) -> pb.Result:
         run = self._run = _Run(assignment.attempt)
-        os.environ[spec.ATTEMPT_VARIABLE] = assignment.attempt
         result = pb.Result()
         try:
             with code.users_code(passing=EXPECTED):
@@ -126,6 +125,7 @@ class _Worker:
             scratch=container.work_folder,
             output_folder=assignment.output_folder,
             progress=run.progress,
+            id=run.name,
         )
         if run.fetcher:
             run_reduce(attempt, run.fetcher, briefing.maps)

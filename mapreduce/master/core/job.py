@@ -377,7 +377,7 @@ class JobCore:
             for attempt in phase.running
             if (elapsed_s := self._working_s(attempt, now_s)) >= self.policy.speculate_after_s
             and not any(other.is_speculative for other in attempt.task.attempts)
-            and phase.lags(attempt, elapsed_s)
+            and phase.lags(attempt, elapsed_s, now_s - attempt.heard_s)
         ]
         for attempt in stragglers[: max(room, 0)]:
             self._wait(attempt.task, now_s)

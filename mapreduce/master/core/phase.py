@@ -9,6 +9,7 @@ from howdah.mapreduce.master.core.model import Attempt, Kind, Placement, Task
 
 #: A straggler has run this many times as long as its peers took.
 _SLOWNESS = 1.5
+_STALL_S_MIN = 2.0
 
 
 class Phase:
@@ -58,7 +59,7 @@ class Phase:
         self._timed_s += duration_s
         self._timed_bytes += task.placement.size_bytes
 
-    def lags(self, attempt: Attempt, elapsed_s: float) -> bool:
+    def lags(self, attempt: Attempt, elapsed_s: float, silent_s: float) -> bool:
         """Whether a copy that started now, at its peers' pace, would finish first."""
         if not self._timed:
             return False
@@ -67,6 +68,5 @@ class Phase:
             usual_s *= max(1, attempt.task.placement.size_bytes * self._timed / self._timed_bytes)
         if elapsed_s < _SLOWNESS * usual_s:
             return False
-        # Progress is the share of input read, so an attempt can be stuck at 100%.
-        is_stalled = attempt.progress >= 0.99 and elapsed_s > 2 * _SLOWNESS * usual_s
+        is_stalled = silent_s > max(usual_s, _STALL_S_MIN)  # However near its end it has come.
         return is_stalled or elapsed_s * (1 - attempt.progress) > usual_s * attempt.progress

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+import tempfile
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
@@ -17,6 +18,7 @@ def main(arguments: list[str]) -> NoReturn:
     job, submitter, folder = arguments[0], Connection(int(arguments[1])), os.getcwd()
     os.set_inheritable(submitter.fileno(), False)
     try:
+        tempfile.tempdir = folder  # For the socket of the workers' parent.
         processes.warm_up()  # First, so that the workers' imports overlap with these.
         import asyncio
         import logging
