@@ -21,7 +21,7 @@ from howdah.mapreduce.shuffle.columns import (
     to_objects,
     tuple_column,
 )
-from howdah.mapreduce.shuffle.combining import Hashed
+from howdah.mapreduce.shuffle.combining import Numbered
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sorting import Groups
 
@@ -43,9 +43,9 @@ class Aggregator:
 
     def combine(self, batches: list[Records]) -> list[Records]:
         """One record for each group, in no order."""
-        hashed = Hashed(batches)
-        states = self._merge([batch.values for batch in batches], hashed.ids, hashed.count)
-        return [hashed.with_values(states)]
+        groups = Numbered(batches)
+        states = self._merge([batch.values for batch in batches], groups.ids, groups.count)
+        return [groups.with_values(states)]
 
     def results(self, batches: Iterable[Groups]) -> Iterator[tuple[pa.Array, pa.Array]]:
         """Keys and their aggregates."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Vector: TypeAlias = NDArray[Any]
 
+_BLOCK_ROWS = 32 * 1024  # Temporary arrays of this many stay in the cache.
 #: Keeps the first n bytes of a big-endian word.
 _FIRST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
 
@@ -92,9 +93,11 @@ class Words:
 
     def load(self, starts: Vector, lengths: Vector, depth: int) -> Vector:
         """Bytes `depth` to `depth + 8` of these strings, with zeros past their ends."""
-        words: Vector = self._at[np.minimum(starts + depth, len(self.data), dtype=np.intp)]
-        if np.little_endian:
-            words.byteswap(inplace=True)
-        if lengths.min() < depth + 8:
-            words &= _FIRST_BYTES.take(lengths - depth, mode="clip")
+        words = np.empty(len(starts), np.uint64)
+        for first in range(0, len(starts), _BLOCK_ROWS):
+            block = slice(first, first + _BLOCK_ROWS)
+            loaded = self._at[np.minimum(starts[block] + depth, len(self.data), dtype=np.intp)]
+            words[block] = loaded.view(">u8")
+            if lengths[block].min() < depth + 8:
+                words[block] &= _FIRST_BYTES.take(lengths[block] - depth, mode="clip")
         return words

@@ -10,9 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+import pyarrow as pa
+
 from howdah.mapreduce.counters import SPILLED_RECORDS
 from howdah.mapreduce.shuffle.records import Pile, Records, read_frames
-from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, WORK_BYTES_PER_ROW, Sorted
+from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Sorted, work_bytes
 from howdah.mapreduce.task.attempt import Progress
 
 
@@ -37,6 +39,7 @@ class Sorter:
         # A merge holds up to two batches of each run, and then their copy, being sorted.
         self._batch_bytes = max(min(budget_bytes // (8 * runs_max), BATCH_BYTES), 1)
         self._pile = Pile()
+        self._work_bytes = 0
         self._runs: list[IO[bytes]] = []
         self._files = ExitStack()
 
@@ -44,17 +47,16 @@ class Sorter:
         pile = self._pile
         pile.add(records)
         self.rows += len(records)
+        self._work_bytes += work_bytes(records)
         # First the batches and their joined copy are held; then that copy and the sort's arrays.
-        if pile.nbytes + max(pile.nbytes, pile.rows * WORK_BYTES_PER_ROW) > self._budget_bytes:
+        if pile.nbytes + max(pile.nbytes, self._work_bytes) > self._budget_bytes:
             self._spill_pile()
 
     def finish(self) -> Iterator[Sorted]:
         """Each part's records come before the next part's."""
         if not self._runs:
             if self._pile.rows:
-                yield Sorted(
-                    self._pile.take_all(), self._batch_bytes, in_any_order=self._in_any_order
-                )
+                yield self._sort_pile(in_any_order=self._in_any_order)
             return
         if self._pile.rows:
             self._spill_pile()
@@ -70,8 +72,13 @@ class Sorter:
     def close(self) -> None:
         self._files.close()
 
+    def _sort_pile(self, *, in_any_order: bool) -> Sorted:
+        records, self._work_bytes = self._pile.take_all(), 0
+        pa.default_memory_pool().release_unused()  # The batches' memory, which numpy now needs.
+        return Sorted(records, self._batch_bytes, in_any_order=in_any_order)
+
     def _spill_pile(self) -> None:
-        self._runs.append(self._write_run([Sorted(self._pile.take_all(), self._batch_bytes)]))
+        self._runs.append(self._write_run([self._sort_pile(in_any_order=False)]))
 
     def _write_run(self, parts: Iterable[Sorted]) -> IO[bytes]:
         file = self._files.enter_context(tempfile.TemporaryFile(dir=self._scratch))  # noqa: SIM115

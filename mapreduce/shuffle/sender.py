@@ -51,9 +51,12 @@ class Sender:
         self._spilled: list[list[tuple[int, int]]] = [[] for _ in range(reducers)]  # Start, end.
 
     def add(self, records: Records) -> None:
-        self._pile.add(records)
-        if self._pile.nbytes >= self._batch_bytes:
-            self._scatter(self._pile.take_all())
+        # A combiner or `map_batch` may give a great many at once, and frames must stay small.
+        step = max(len(records) * 2 * self._batch_bytes // (records.nbytes + 1), 1)
+        for start in range(0, len(records), step):
+            self._pile.add(records.slice(start, start + step))
+            if self._pile.nbytes >= self._batch_bytes:
+                self._scatter(self._pile.take_all())
 
     def finish(self) -> None:
         if self._pile.rows:

@@ -7,7 +7,7 @@ After the first round the ties are short, and are worked on in blocks that fit t
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -18,13 +18,42 @@ import pyarrow.compute as pc
 from howdah.mapreduce.shuffle.binary import Vector, Words
 from howdah.mapreduce.shuffle.records import Records
 
-#: What sorting needs for each record, beside the record.
-WORK_BYTES_PER_ROW = 48
 BATCH_BYTES = 1024**2
 
 _BLOCK_ROWS = 32 * 1024
+_SAMPLE_ROWS = 32 * 1024
+_COMMON_BYTES_MAX = 256  # Past this, comparing whole strings beats skipping what they share.
 _BATCH_ROWS = 16 * 1024
 _ROUNDS_MAX = 5  # Strings that tie for longer are likely to be equal, which hashing finds sooner.
+
+
+def work_bytes(records: Records) -> int:
+    """The most that sorting these takes, beside the records: arrays, and copies of long keys."""
+    key_bytes = records.group.nbytes + (0 if records.rank is None else records.rank.nbytes)
+    return int(max(44 * len(records), 4 * key_bytes - 24 * len(records)))
+
+
+def repeats_much(columns: Sequence[pa.Array]) -> bool:
+    """Whether hashing these strings pays. For many distinct ones it is slower than sorting, and
+    Arrow's table takes up to 160 bytes for each."""
+    stride = sum(map(len, columns)) // _SAMPLE_ROWS + 1
+    sample = pa.chunked_array(
+        [column.take(np.arange(0, len(column), stride)) for column in columns]
+    )
+    counts = pc.value_counts(sample).field("counts").to_numpy()
+    return bool(np.count_nonzero(counts == 1) < 0.4 * len(sample))
+
+
+def sort_strings(column: pa.Array, *, in_any_order: bool = False) -> tuple[Vector, Vector]:
+    """The rows in order, and for each of them whether it differs from the one before."""
+    order = np.arange(len(column), dtype=np.int32)
+    is_new = np.zeros(len(column), np.bool_)
+    is_new[0] = True
+    if in_any_order and repeats_much([column]):
+        _sort_by_numbers(order, is_new, column.dictionary_encode().indices.to_numpy())
+    else:
+        _StringSort(column).refine(order, is_new)
+    return order, is_new
 
 
 class Groups(NamedTuple):
@@ -43,17 +72,9 @@ class Sorted:
     def __init__(self, records: Records, batch_bytes: int, *, in_any_order: bool = False) -> None:
         self._records = records
         self._batch_bytes = batch_bytes
-        self._order = np.arange(len(records), dtype=np.int32)
-        is_new = np.zeros(len(records), np.bool_)  # Whether a row differs from the one before.
-        is_new[0] = True
-        if in_any_order:
-            ids = records.group.dictionary_encode().indices.to_numpy()
-            _sort_by_numbers(self._order, is_new, ids)
-        else:
-            _StringSort(records.group).refine(self._order, is_new)
-        self._starts_group = is_new
+        self._order, self._starts_group = sort_strings(records.group, in_any_order=in_any_order)
         if records.rank is not None:
-            _StringSort(records.rank).refine(self._order, is_new.copy())
+            _StringSort(records.rank).refine(self._order, self._starts_group.copy())
 
     def batches(self) -> Iterator[Records]:
         for start, end in self._cuts():
@@ -112,7 +133,7 @@ class _StringSort:
         """Sorts by the next bytes that differ. Gives the depth reached, or None at the end."""
         starts, lengths = self._words.starts.take(rows), self._words.lengths.take(rows)
         longest = int(lengths.max())
-        give_up_at = depth + 64
+        give_up_at = depth + _COMMON_BYTES_MAX
         while depth < longest:
             words = self._words.load(starts, lengths, depth)
             varying = int(np.bitwise_or.reduce(words) ^ np.bitwise_and.reduce(words))
@@ -132,9 +153,13 @@ class _StringSort:
         return None
 
     def _dense_ranks(self, rows: Vector) -> Vector:
-        encoded = self._column.take(rows).dictionary_encode()
-        ranks: Vector = pc.rank(encoded.dictionary).take(encoded.indices).to_numpy()
-        return ranks
+        strings = self._column.take(rows)
+        if repeats_much([strings]):
+            encoded = strings.dictionary_encode()
+            ranks = pc.rank(encoded.dictionary).take(encoded.indices)
+        else:
+            ranks = pc.rank(strings, tiebreaker="dense")
+        return np.asarray(ranks)
 
 
 def _blocks(is_new: Vector) -> Iterator[tuple[int, int]]:

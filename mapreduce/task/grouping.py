@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from howdah.mapreduce.job import Pairs
 from howdah.mapreduce.shuffle.columns import to_objects
-from howdah.mapreduce.shuffle.combining import Hashed
+from howdah.mapreduce.shuffle.combining import Numbered
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Groups, Sorted
 from howdah.mapreduce.task.running import Place
@@ -47,8 +47,8 @@ def _tallied_calls(
     combine: Step, batches: list[Records], value: int, place: Place
 ) -> Iterator[Iterable[Pairs]]:
     """Where every value is the same, as in any counting job, a group is known by its size."""
-    hashed = Hashed(batches)
-    tallies = hashed.with_values(pa.array(hashed.sizes()))
+    groups = Numbered(batches)
+    tallies = groups.with_values(pa.array(groups.sizes()))
     batches.clear()
     for start in range(0, len(tallies), _KEYS_AT_ONCE):
         some = tallies.slice(start, start + _KEYS_AT_ONCE)

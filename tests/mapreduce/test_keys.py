@@ -83,7 +83,7 @@ def test_columns_keep_types_when_joined(batches):
 
 def test_unlike_types_have_a_fixed_order():
     keys = ["z", b"a", -1, date.max, datetime.min, (), None]
-    assert sorted(reversed(keys), key=lambda key: encode(key, closed=False)) == keys
+    assert sorted(keys[::-1], key=lambda key: encode(key, closed=False)) == keys
 
 
 def test_numpy_numbers_are_the_same_keys_as_pythons():
