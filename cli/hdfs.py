@@ -8,6 +8,7 @@ from howdah.cli.running import run_command
 SUBCOMMANDS = {
     "dfs": ("fs.shell:main", "work with files"),
     "dfsadmin": ("admin.dfsadmin:main", "reports, safe mode, quotas, snapshots and DataNodes"),
+    "haadmin": ("admin.haadmin:main", "show and change which NameNode is active"),
     "fsck": ("admin.fsck:main", "check the health of files"),
     "balancer": ("admin.balancer:main", "even out the DataNodes' disks"),
     "getconf": ("admin.getconf:main", "print settings"),

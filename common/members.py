@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from howdah.common.addresses import advertised_host, join_address, split_address
+from howdah.common.addresses import advertised_host, each_address, join_address, split_address
 from howdah.common.config import Config
 from howdah.common.errors import ConfigError
-from howdah.common.settings.cluster import DEFAULT_FS
+from howdah.common.settings.cluster import DEFAULT_FS, NAMENODE_ADDRESS, RESOURCEMANAGER_ADDRESS
 from howdah.common.settings.failover import ETCD_ADDRESSES, HADOOP_ADDRESSES, MEMBER
 
 #: Member 2 of the role "namenode" is called nn2.
@@ -22,6 +22,20 @@ def is_highly_available(config: Config) -> bool:
 
 def member_name(role: str, number: int) -> str:
     return f"{PREFIXES[role]}{number}"
+
+
+def member_addresses(config: Config, role: str) -> list[str]:
+    """Empty for a role that does not run in members."""
+    if role == "etcd":
+        return config[ETCD_ADDRESSES]
+    settings = {"namenode": NAMENODE_ADDRESS, "resourcemanager": RESOURCEMANAGER_ADDRESS}
+    return each_address(config[settings[role]]) if role in settings else []
+
+
+def member_numbers(config: Config, role: str) -> dict[str, int]:
+    """By name."""
+    count = len(member_addresses(config, role))
+    return {member_name(role, number): number for number in range(1, count + 1)}
 
 
 def own_number(config: Config, addresses: Sequence[str]) -> int:

@@ -12,14 +12,17 @@ from xml.etree import ElementTree
 from google.protobuf import proto
 
 from howdah.common.config import Config
+from howdah.common.members import member_numbers
 from howdah.common.security.credentials import Credentials, write_secret
 from howdah.common.security.tokens import KIND, Token
-from howdah.common.settings.cluster import DEFAULT_FS
+from howdah.common.settings.cluster import DEFAULT_FS, RETRY_PATIENCE_S
+from howdah.common.settings.failover import HADOOP_ADDRESSES
 from howdah.proto import hdfs_pb2
 from howdah.proto.token_file_pb2 import TokenFile
 
 _COMMANDS = ("hadoop", "hdfs", "mapred", "yarn")
 _STREAMING_JAR = "share/hadoop/tools/lib/hadoop-streaming.jar"  # Found by name, and never opened.
+_FAILOVER_PROVIDER = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
 _TOKEN_FILE_HEADER = b"HDTS\x01"
 
 
@@ -35,7 +38,8 @@ def export(config: Config) -> dict[str, str]:
         link = root / "bin" / command
         link.unlink(missing_ok=True)
         link.symlink_to(Path(sysconfig.get_path("scripts"), command))
-    (conf / "core-site.xml").write_bytes(_site(config))
+    (conf / "core-site.xml").write_bytes(_xml(_core_site(config)))
+    (conf / "hdfs-site.xml").write_bytes(_xml(_hdfs_site(config)))
     write_secret(token_file, _token_file(config, Token.decode(token)))
     return {
         "HOWDAH_TOKEN": token,
@@ -45,11 +49,30 @@ def export(config: Config) -> dict[str, str]:
     }
 
 
-def _site(config: Config) -> bytes:
-    properties = {
+def _core_site(config: Config) -> dict[str, str]:
+    return {
         DEFAULT_FS.key: config[DEFAULT_FS],
         "hadoop.security.authentication": "SIMPLE",  # In lower case, hdfs-native ignores the token.
     }
+
+
+def _hdfs_site(config: Config) -> dict[str, str]:
+    """Tells Hadoop's clients of both NameNodes of a pair, which they try in turn."""
+    if not config[HADOOP_ADDRESSES]:
+        return {}
+    service = urlsplit(config[DEFAULT_FS]).netloc
+    members = dict(zip(member_numbers(config, "namenode"), config[HADOOP_ADDRESSES], strict=True))
+    return {
+        "dfs.nameservices": service,
+        f"dfs.ha.namenodes.{service}": ",".join(members),
+        **{f"{HADOOP_ADDRESSES.key}.{service}.{name}": at for name, at in members.items()},
+        f"dfs.client.failover.proxy.provider.{service}": _FAILOVER_PROVIDER,
+        "dfs.client.failover.sleep.max.millis": "1000",  # By default it backs off to 15 s.
+        "dfs.client.failover.max.attempts": str(int(config[RETRY_PATIENCE_S]) + 2),
+    }
+
+
+def _xml(properties: dict[str, str]) -> bytes:
     root = ElementTree.Element("configuration")
     for name, value in properties.items():
         entry = ElementTree.SubElement(root, "property")
@@ -59,11 +82,17 @@ def _site(config: Config) -> bytes:
     return bytes(ElementTree.tostring(root)) + b"\n"
 
 
-def _token_file(config: Config, token: Token) -> bytes:
+def _token_services(config: Config) -> list[str]:
     """Java looks a token up by the resolved address, and others by the URI's, so it has both."""
     uri = urlsplit(config[DEFAULT_FS])
+    if config[HADOOP_ADDRESSES]:
+        return [f"ha-hdfs:{uri.netloc}"]
+    return sorted({uri.netloc, f"{socket.gethostbyname(uri.hostname or '')}:{uri.port}"})
+
+
+def _token_file(config: Config, token: Token) -> bytes:
     stored = TokenFile()
-    for service in sorted({uri.netloc, f"{socket.gethostbyname(uri.hostname or '')}:{uri.port}"}):
+    for service in _token_services(config):
         entry = hdfs_pb2.Token(
             identifier=token.identifier.pack(),
             password=token.password,

@@ -11,7 +11,9 @@ from howdah.common.config import Config
 from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
 from howdah.common.machine import measure_machine
+from howdah.common.members import is_highly_available, member_numbers
 from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME, SUPERUSER
+from howdah.common.settings.failover import MEMBER
 from howdah.common.settings.namenode import REPLICATION
 from howdah.common.settings.nodemanager import NODE_CORES, NODE_MEMORY_MB
 from howdah.deploy import setup
@@ -31,13 +33,20 @@ class LocalDaemons:
         self._daemons: dict[tuple[str, str], DaemonProcess] = {}
 
     def configure(
-        self, nodes: int | None, settings: Mapping[str, object] | None, *, usual_ports: bool = True
+        self,
+        nodes: int | None,
+        settings: Mapping[str, object] | None,
+        *,
+        usual_ports: bool = True,
+        ha: bool = False,
     ) -> None:
         """Creates or grows the cluster, and saves these settings in it."""
         with self._exclusively():
             stored = Config.load(self.config.home)
             config = _resized(stored, nodes).override(settings or {}, strict=True)
-            self.config = setup.prepare(config, usual_ports=usual_ports)
+            if as_pairs := ha or is_highly_available(config):
+                self._require_ready_for_pairs(stored)
+            self.config = setup.prepare(config, usual_ports=usual_ports, as_pairs=as_pairs)
 
     def up(self) -> None:
         """Starts whatever is down, and returns when the cluster takes jobs."""
@@ -51,20 +60,26 @@ class LocalDaemons:
             self._wait_until_writable()
 
     def down(self) -> None:
-        """NodeManagers first, so that they can still report as they stop."""
+        """NodeManagers first, so that they can still report as they stop, and etcd last."""
         with self._exclusively():
             stop_all([daemon for daemon in self.all() if daemon.role == "nodemanager"])
+            stop_all([daemon for daemon in self.all() if daemon.role != "etcd"])
             stop_all(self.all())
 
     def all(self) -> list[DaemonProcess]:
         nodes = [f"node{number + 1}" for number in range(self.config[LOCAL_NODES])]
-        masters = [self.daemon(role) for role in MASTER_ROLES]
+        masters = [self.daemon(role, name) for role, name in self._masters()]
         return masters + [self.daemon(role, node) for node in nodes for role in WORKER_ROLES]
 
     def daemon(self, role: str, node: str = "") -> DaemonProcess:
+        """A worker is on node1, node2, … The members of a pair are nn1, nn2, rm1 and rm2."""
+        members = self._members(role)
+        node = node or next(iter(members), "")
         if (role, node) not in self._daemons:
-            folder = default_folder(self.config, role, node)
-            settings = {NODE_NAME.key: node} if node else {}
+            number = members.get(node)
+            # The first member has the folder of the single daemon that it may once have been.
+            folder = default_folder(self.config, role, "" if number == 1 else node)
+            settings = {MEMBER.key: number} if number else {NODE_NAME.key: node} if node else {}
             self._daemons[role, node] = DaemonProcess(
                 role, node, folder, self.config.home, settings
             )
@@ -72,6 +87,36 @@ class LocalDaemons:
         if role == "nodemanager":
             daemon.settings.update(self._share_of_machine())
         return daemon
+
+    def states(self) -> dict[DaemonProcess, str]:
+        """Each is running, down, active or standby."""
+        states = {daemon: "running" if daemon.pid else "down" for daemon in self.all()}
+        if is_highly_available(self.config):
+            from howdah.client.failover import ROLES, standing
+
+            for daemon in [it for it in states if it.role in ROLES and it.pid]:
+                state = standing(self.config, daemon.role, daemon.node).state
+                states[daemon] = "running" if state == "unreachable" else state
+        return states
+
+    def _masters(self) -> list[tuple[str, str]]:
+        if not is_highly_available(self.config):
+            return [(role, "") for role in MASTER_ROLES]
+        roles = ["etcd", *(role for role in MASTER_ROLES if role != "secondarynamenode")]
+        return [(role, name) for role in roles for name in self._members(role) or [""]]
+
+    def _members(self, role: str) -> dict[str, int]:
+        return member_numbers(self.config, role) if is_highly_available(self.config) else {}
+
+    def _require_ready_for_pairs(self, stored: Config) -> None:
+        from howdah.deploy.etcd import require_installed
+
+        require_installed()
+        if not is_highly_available(stored) and any(daemon.pid for daemon in self.all()):
+            raise ConfigError(
+                "every daemon must restart to learn of the pairs: run `howdah down` first. "
+                "The data is kept"
+            )
 
     def _wait_until_writable(self) -> None:
         from howdah.client import FileSystem  # Not at the top: `howdah status` needs no gRPC.

@@ -15,9 +15,11 @@ MODULES = {
     "resourcemanager": "howdah.resourcemanager.daemon",
     "nodemanager": "howdah.nodemanager.daemon",
     "web": "howdah.web.daemon",
+    "etcd": "howdah.deploy.etcd",
 }
 WORKER_ROLES = ("datanode", "nodemanager")
-MASTER_ROLES = tuple(role for role in MODULES if role not in WORKER_ROLES)
+#: Of a cluster without high availability.
+MASTER_ROLES = tuple(role for role in MODULES if role not in (*WORKER_ROLES, "etcd"))
 
 
 def default_folder(config: Config, role: str, node: str = "") -> Path:

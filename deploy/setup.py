@@ -5,17 +5,19 @@ from __future__ import annotations
 import getpass
 import random
 import socket
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from howdah.common.addresses import advertised_host, join_address, require_loopback
 from howdah.common.config import Config
 from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
+from howdah.common.members import is_highly_available
 from howdah.common.security import credentials
 from howdah.common.security.authority import Authority
 from howdah.common.settings import cluster, web
 from howdah.common.settings.kinds import Setting
+from howdah.deploy import pairs
 
 #: Each master's address setting: what precedes the host, and the usual port.
 ADDRESSES: dict[Setting[str], tuple[str, int]] = {
@@ -26,34 +28,50 @@ ADDRESSES: dict[Setting[str], tuple[str, int]] = {
     web.YARN_WEB_ADDRESS: ("", 8088),
 }
 # Below the range that the kernel lends to outgoing connections, so restarts find them free.
-_SPARE_PORTS = range(20000, 32000)
+_SPARE_PORTS = range(20000, 32000, 3)  # An etcd member takes three.
 
 
-def prepare(config: Config, *, usual_ports: bool = True) -> Config:
+def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False) -> Config:
     """Saves `config`, completed with whatever is missing. What exists is left alone."""
     if not config[cluster.TLS_ENABLED]:
         require_loopback(config[cluster.BIND_HOST])
-    missing = dict(_choose_addresses(config, usual_ports))
+    free_port = partial(_free_port, config[cluster.BIND_HOST], _spare_ports())
+    missing = dict(_choose_addresses(config, usual_ports, free_port))
     if not config[cluster.SUPERUSER]:
         missing[cluster.SUPERUSER.key] = getpass.getuser()
     config = config.override(missing)
+    if as_pairs:
+        config = pairs.paired(config, free_port)
+    pairs.check(config)
     make_folder(config.home)
     _make_secrets(config)
+    if is_highly_available(config):
+        pairs.make_etcd_secrets(config)
     config.save()
     credentials.current_token(config)
     return config
 
 
-def _choose_addresses(config: Config, usual_ports: bool) -> Iterator[tuple[str, str]]:
-    spare = iter(random.SystemRandom().sample(_SPARE_PORTS, 200))
-    bind_host = config[cluster.BIND_HOST]
+def _choose_addresses(
+    config: Config, usual_ports: bool, free_port: Callable[[int], int]
+) -> Iterator[tuple[str, str]]:
     for setting, (prefix, usual) in ADDRESSES.items():
         if setting not in config:
-            candidates = chain([usual] if usual_ports else [], spare)
-            port = next((port for port in candidates if _is_free(bind_host, port)), None)
-            if port is None:
-                raise ConfigError(f"cannot listen on {bind_host}: is it this machine's address?")
+            is_usable = usual_ports and _is_free(config[cluster.BIND_HOST], usual)
+            port = usual if is_usable else free_port(1)
             yield setting.key, prefix + join_address(advertised_host(config), port)
+
+
+def _spare_ports() -> Iterator[int]:
+    return iter(random.SystemRandom().sample(_SPARE_PORTS, 200))
+
+
+def _free_port(host: str, candidates: Iterator[int], count: int) -> int:
+    """The first of `count` ports in a row."""
+    for first in candidates:
+        if all(_is_free(host, port) for port in range(first, first + count)):
+            return first
+    raise ConfigError(f"cannot listen on {host}: is it this machine's address?")
 
 
 def _is_free(host: str, port: int) -> bool:

@@ -33,11 +33,16 @@ class LocalCluster:
     """
 
     def __init__(
-        self, home: Path, nodes: int = 1, settings: Mapping[str, object] | None = None
+        self,
+        home: Path,
+        nodes: int = 1,
+        settings: Mapping[str, object] | None = None,
+        *,
+        ha: bool = False,
     ) -> None:
         self.home = home
         self._daemons = LocalDaemons(home)
-        self._daemons.configure(nodes, settings, usual_ports=False)
+        self._daemons.configure(nodes, settings, usual_ports=False, ha=ha)
 
     @property
     def config(self) -> Config:
@@ -61,11 +66,20 @@ class LocalCluster:
         self._daemons.down()
 
     def daemon(self, role: str, node: str = "") -> DaemonProcess:
-        """A worker is on node1, node2, …"""
+        """A worker is on node1, node2, … The members of a pair are nn1, nn2, rm1 and rm2."""
         return self._daemons.daemon(role, node)
 
     def daemons(self, *roles: str) -> list[DaemonProcess]:
         return [daemon for daemon in self._daemons.all() if not roles or daemon.role in roles]
+
+    def active(self, role: str) -> DaemonProcess:
+        """Waits until one member of that role's pair is active."""
+        from howdah.client.failover import standings
+
+        def names() -> list[str]:
+            return [it.name for it in standings(self.config, role) if it.state == "active"]
+
+        return self.daemon(role, wait_until(names, f"an active {role}")[0])
 
     def filesystem(self, user: str | None = None) -> FileSystem:
         from howdah.client import FileSystem

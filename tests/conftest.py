@@ -47,8 +47,8 @@ def new_cluster(tmp_path):
     numbers = itertools.count()
     with ExitStack() as stack:
 
-        def start(nodes=1, settings=None, roles=()):
-            own = LocalCluster(tmp_path / f"cluster{next(numbers)}", nodes, settings)
+        def start(nodes=1, settings=None, roles=(), ha=False):
+            own = LocalCluster(tmp_path / f"cluster{next(numbers)}", nodes, settings, ha=ha)
             stack.callback(own.stop)
             own.start(*roles)
             return own

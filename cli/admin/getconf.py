@@ -6,10 +6,9 @@ import json
 
 from howdah.cli.admin.parsing import Parser
 from howdah.cli.generic import UsageError
-from howdah.client.hdfs.uris import split_uri
 from howdah.common.addresses import split_address
 from howdah.common.config import Config, setting_areas
-from howdah.common.settings.cluster import DEFAULT_FS, NAMENODE_ADDRESS
+from howdah.common.members import hadoop_addresses, member_addresses
 from howdah.common.settings.kinds import DECLARED
 from howdah.common.settings.namenode import EXCLUDE_FILE
 
@@ -23,9 +22,9 @@ def main(argv: list[str]) -> int:
     choice.add_argument("-excludeFile", action="store_true", help="the nodes to decommission")
     config, options = parser.read(argv)
     if options.namenodes:
-        print(split_address(config[NAMENODE_ADDRESS])[0])
+        print(*(split_address(address)[0] for address in member_addresses(config, "namenode")))
     elif options.nnRpcAddresses:
-        print(split_uri(config[DEFAULT_FS]).address)
+        print(*hadoop_addresses(config), sep="\n")
     else:
         print(_value(config, EXCLUDE_FILE.key if options.excludeFile else options.confKey))
     return 0

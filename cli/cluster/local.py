@@ -17,10 +17,13 @@ def up(argv: list[str]) -> int:
     """Starts a cluster on this machine. Run again, it starts whatever is down."""
     parser = new_parser("up", up.__doc__, definitions="a setting to save in cluster.yaml")
     parser.add_argument("--nodes", type=int, metavar="N", help="1 at first; it may only grow")
+    parser.add_argument(
+        "--ha", action="store_true", help="two NameNodes and two ResourceManagers, on etcd"
+    )
     options = parser.parse_args(argv)
     daemons = LocalDaemons(default_home())
     was_running = any(daemon.pid for daemon in daemons.all())
-    daemons.configure(options.nodes, parse_definitions(options.definitions))
+    daemons.configure(options.nodes, parse_definitions(options.definitions), ha=options.ha)
     daemons.up()
     nodes = daemons.config[LOCAL_NODES]
     print(f"Howdah is up, with {nodes} node{'s' * (nodes > 1)}, in {daemons.config.home}")
@@ -56,12 +59,12 @@ def status(argv: list[str]) -> int:
         {
             "role": daemon.role,
             "node": daemon.node or None,
-            "pid": (pid := daemon.pid),
+            "pid": daemon.pid,
             "dir": str(daemon.folder),
-            "state": "running" if pid else "down",
+            "state": state,
             "monitor": monitor_url(daemons.config, daemon),
         }
-        for daemon in daemons.all()
+        for daemon, state in daemons.states().items()
     ]
     web = console_url(daemons.config)
     if options.json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from howdah.cli.admin import haadmin
 from howdah.cli.generic import UsageError
 from howdah.cli.yarn.command import Command, Options
 from howdah.client.yarn.client import YarnClient
@@ -16,6 +17,7 @@ def main(argv: list[str]) -> int:
         action="store_true",
         help="decommission the nodes in yarn.resourcemanager.nodes.exclude, and take others back",
     )
+    haadmin.add_options(action)
     parser.add_argument(
         "-g",
         "-graceful",
@@ -36,7 +38,9 @@ def main(argv: list[str]) -> int:
 
 
 def _act(yarn: YarnClient, options: Options) -> None:
-    if options.refreshQueues:
+    if haadmin.is_asked(options):
+        haadmin.act(yarn.config, "resourcemanager", options)
+    elif options.refreshQueues:
         yarn.refresh_queues()
     elif -1 <= options.grace_s < 2**31:
         yarn.refresh_nodes(None if options.grace_s == -1 else options.grace_s)

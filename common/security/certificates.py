@@ -41,20 +41,31 @@ def new_ca() -> tuple[bytes, bytes]:
     return certificate.public_bytes(serialization.Encoding.PEM), _pem(key)
 
 
-def new_identity(ca_pem: bytes, ca_key_pem: bytes, hosts: Iterable[str] = ()) -> bytes:
+def new_identity(
+    ca_pem: bytes, ca_key_pem: bytes, hosts: Iterable[str] = (), *, is_client: bool = False
+) -> bytes:
     """A server's certificate followed by its key. Only other people's clients need `hosts`."""
     names = [_host_name(host) for host in (TLS_NAME, *hosts)]
+    uses = [ExtendedKeyUsageOID.SERVER_AUTH, *[ExtendedKeyUsageOID.CLIENT_AUTH] * is_client]
+    # etcd takes a client's common name for a user's, and warns of it on every request.
+    kind = NameOID.ORGANIZATION_NAME if is_client else NameOID.COMMON_NAME
     ca = x509.load_pem_x509_certificate(ca_pem)
     ca_key = serialization.load_pem_private_key(ca_key_pem, password=None)
     assert isinstance(ca_key, ec.EllipticCurvePrivateKey)
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
-        _certificate(_name(TLS_NAME), key, ca.subject, ca_key)
+        _certificate(_name(TLS_NAME, kind), key, ca.subject, ca_key)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
         .sign(ca_key, hashes.SHA256())
     )
     return certificate.public_bytes(serialization.Encoding.PEM) + _pem(key)
+
+
+def names_all(identity_pem: bytes, hosts: Iterable[str]) -> bool:
+    extensions = x509.load_pem_x509_certificate(identity_pem).extensions
+    names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    return all(_host_name(host) in names for host in hosts)
 
 
 def new_throwaway() -> tuple[bytes, bytes]:
@@ -84,8 +95,8 @@ def _certificate(
     )
 
 
-def _name(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+def _name(text: str, kind: x509.ObjectIdentifier = NameOID.COMMON_NAME) -> x509.Name:
+    return x509.Name([x509.NameAttribute(kind, text)])
 
 
 def _host_name(host: str) -> x509.GeneralName:

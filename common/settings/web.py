@@ -32,5 +32,6 @@ METRICS_PORTS = {
         "resourcemanager",
         "nodemanager",
         "web",
+        "etcd",
     )
 }
