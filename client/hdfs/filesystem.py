@@ -88,15 +88,23 @@ class FileSystem(BaseFileSystem):
         return checked(bulk.stat_many(self.session, [self.absolute(path)]))[0]
 
     def scandir(self, path: PathLike) -> Iterator[FileStatus]:
-        request = pb.ListFolderRequest(path=self.absolute(path))
-        prefix = request.path.rstrip("/") + "/"
+        after = ""
         while True:
-            page = self._call(request, pb.ListFolderResponse)
-            paths = [prefix + name if name else request.path for name in page.names]
-            yield from bulk.statuses(paths, page.statuses)
-            if not page.remaining_entries:
+            entries, remaining = self.list_page(path, after)
+            yield from entries
+            if not remaining:
                 return
-            request.start_after = page.names[-1]
+            after = entries[-1].name
+
+    def list_page(
+        self, path: PathLike, after: str = "", limit: int = fs_paths.BATCH_ITEMS_MAX
+    ) -> tuple[list[FileStatus], int]:
+        """The entries that follow the name `after`, and how many more follow those."""
+        path = self.absolute(path)
+        request = pb.ListFolderRequest(path=path, start_after=after, limit=limit)
+        page, prefix = self._call(request, pb.ListFolderResponse), path.rstrip("/") + "/"
+        paths = [prefix + name if name else path for name in page.names]
+        return list(bulk.statuses(paths, page.statuses)), page.remaining_entries
 
     def block_locations(self, path: PathLike) -> list[BlockLocation]:
         return checked(self.block_locations_many([path]))[0]
