@@ -34,7 +34,7 @@ test-root: install
 	$(PYTEST) -m root
 
 test-interop: install
-	.ci/install hadoop
+	.ci/install hadoop etcd
 	$(PYTEST) -m 'interop and not root'
 
 test-browser: install
