@@ -191,7 +191,6 @@ def _tuple_bytes(item: tuple[Any, ...], depth: int) -> int:
     return total
 
 
-@lru_cache(maxsize=256)
 def _is_plain_tuple(kind: Any) -> bool:
     """A tuple, or a named tuple that can hold nothing but its fields."""
     return kind is tuple or (

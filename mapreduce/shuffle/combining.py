@@ -17,7 +17,7 @@ _PILE_BYTES_MAX = 160 * 1024**2
 
 
 class Numbered:
-    """Numbers the groups of many batches, without copying their values."""
+    """Numbers the groups of many batches, which have no ranks, without copying their values."""
 
     def __init__(self, batches: Sequence[Records]) -> None:
         self._batches = batches
@@ -34,7 +34,7 @@ class Numbered:
 
     def with_values(self, values: pa.Array) -> Records:
         """One record for each group, with its first key."""
-        if self._batches[0].rank is None and Records.imply_keys(self._batches):
+        if Records.imply_keys(self._batches):
             return Records(self._distinct, None, None, values)
         keys = Records.concatenate(
             [replace(each, values=pa.nulls(len(each))) for each in self._batches]

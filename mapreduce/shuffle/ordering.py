@@ -41,9 +41,11 @@ class Ordering:
             field for field in group_by if all(field.selector != f.selector for f in leading)
         ]
         self._group_fields = leading + unsorted
+        if job.aggregate:
+            return  # The order within a group cannot matter.
         if sort_by:
             self._rank_fields = [field for field in sort_by if field not in leading]
-        elif not (self._value_fields or job.aggregate):
+        elif not self._value_fields:
             is_prefix = grouped == list(range(len(grouped)))
             self._rank_fields = [Field(_After(len(grouped))) if is_prefix else _WHOLE]
 

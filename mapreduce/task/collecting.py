@@ -23,7 +23,7 @@ from howdah.mapreduce.shuffle.columns import (
     text_column,
     to_column,
 )
-from howdah.mapreduce.task.running import budget_bytes
+from howdah.mapreduce.task.running import Place, budget_bytes
 
 Columns: TypeAlias = tuple[pa.Array, pa.Array]
 PairStream: TypeAlias = Iterator[tuple[Any, Any]]
@@ -48,7 +48,7 @@ def flatten(results: Iterable[Pairs]) -> PairStream:
     return chain.from_iterable(chain([first, pairs or ()], yielded))
 
 
-def columns_of(job: Job, results: Iterable[Pairs]) -> Iterator[Columns]:
+def columns_of(job: Job, place: Place, results: Iterable[Pairs]) -> Iterator[Columns]:
     """What these calls of the job's methods yield."""
     pairs, budget = flatten(results), budget_bytes(job.attempt)
     rows_max = min(budget // (4 * _SHORT) + 1, _BATCH_ROWS)
@@ -58,11 +58,12 @@ def columns_of(job: Job, results: Iterable[Pairs]) -> Iterator[Columns]:
             keys, values = _gather(islice(pairs, rows_max), bytes_max)
         if not keys:
             return
-        key_column = text_column(keys)  # Which only plain text passes: a subclass is frozen.
-        yield (
-            to_column(keys) if key_column is None else key_column,
-            to_column(values) if len(values) > 1 else constant_column(values[0], len(keys)),
-        )
+        with place.looking_back():
+            key_column = text_column(keys)  # Which only plain text passes: a subclass is frozen.
+            yield (
+                to_column(keys) if key_column is None else key_column,
+                to_column(values) if len(values) > 1 else constant_column(values[0], len(keys)),
+            )
 
 
 def _gather(pairs: PairStream, bytes_max: int) -> tuple[list[Any], list[Any]]:

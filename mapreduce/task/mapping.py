@@ -76,7 +76,9 @@ def _combined(
 def _python_combined(job: Job, place: Place, batches: Iterator[Columns]) -> Iterator[Columns]:
     def combine(pile: list[Records]) -> Iterator[Records]:
         with place.aside():
-            yield from starmap(by_key, columns_of(job, combine_calls(job.combine, pile, place)))
+            yield from starmap(
+                by_key, columns_of(job, place, combine_calls(job.combine, pile, place))
+            )
 
     for records in _combined(job, starmap(by_key, batches), combine):
         yield records.key_column(), records.values
@@ -116,7 +118,9 @@ class Mapper:
 
     def columns(self) -> Iterator[Columns]:
         is_per_record = overrides(type(self._job), "map")
-        batches = columns_of(self._job, self._calls()) if is_per_record else self._batches()
+        batches = (
+            columns_of(self._job, self._place, self._calls()) if is_per_record else self._batches()
+        )
         for keys, values in batches:
             self._progress.counters.add(MAP_OUTPUT_RECORDS, len(keys))
             self._progress.tick()
@@ -142,16 +146,16 @@ class Mapper:
         return map(self._job.map, followed, values)
 
     def _batches(self) -> Iterator[Columns]:
-        job = self._job
-        yield from columns_of(job, [job.map_setup()])
+        job, place = self._job, self._place
+        yield from columns_of(job, place, [job.map_setup()])
         for chunk in self._chunks:
             if chunk.has_exact_columns or overrides(type(job), "map_batch"):
                 span = f"{chunk.offsets[0]} to {chunk.offsets[-1]}"
-                self._place.at(f"while mapping {job.input_file} at offsets {span}")
+                place.at(f"while mapping {job.input_file} at offsets {span}")
                 yield from collect_batches(flatten([job.map_batch(*chunk.columns())]))
             else:
-                yield from columns_of(job, self._map_records(chunk))
-        yield from columns_of(job, [job.map_cleanup()])
+                yield from columns_of(job, place, self._map_records(chunk))
+        yield from columns_of(job, place, [job.map_cleanup()])
 
     def _read(self, pieces: Sequence[Piece], chunks_max: int | None) -> Generator[Chunk]:
         job, progress = self._job, self._progress

@@ -37,15 +37,15 @@ def run_reduce(attempt: Attempt, outputs: MapOutputs, maps: int) -> None:
 def _reduced(job: Job, place: Place, sorter: Sorter) -> Iterator[Columns]:
     passes_through = not (job.aggregate or overrides(type(job), "reduce"))
     batches = _counted_groups(sorter, job.attempt.progress, every_key=passes_through)
-    yield from columns_of(job, [job.reduce_setup()])
+    yield from columns_of(job, place, [job.reduce_setup()])
     if passes_through:
         yield from ((batch.keys, batch.values) for batch in batches)
     elif job.aggregate:
         yield from Aggregator(type(job)).results(batches)
     else:
-        yield from columns_of(job, reduce_calls(job.reduce, batches, place))
+        yield from columns_of(job, place, reduce_calls(job.reduce, batches, place))
     place.at("")
-    yield from columns_of(job, [job.reduce_cleanup()])
+    yield from columns_of(job, place, [job.reduce_cleanup()])
 
 
 def _counted_groups(sorter: Sorter, progress: Progress, *, every_key: bool) -> Iterator[Groups]:

@@ -66,6 +66,14 @@ class Place:
         )
 
     @contextmanager
+    def looking_back(self) -> Iterator[None]:
+        """For work on a batch of yielded records, any of which may be the one at fault."""
+        describe = self.describe
+        self.describe = lambda: f"{text}, or earlier" if (text := describe()) else ""
+        yield
+        self.describe = describe
+
+    @contextmanager
     def aside(self) -> Iterator[None]:
         """For a combiner, after which the mapper goes on. An error keeps the combiner's place."""
         before = self.describe, self._progress.share_of_step

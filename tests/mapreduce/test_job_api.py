@@ -263,3 +263,9 @@ def test_a_total_order_of_large_records_is_even():
     parts = [part.split() for part in run(Large, text).files.values()]
     assert parts[0] + parts[1] == [b"%02d" % n for n in range(16)]
     assert min(map(len, parts)) >= 6
+
+
+def test_a_fault_found_in_a_batch_does_not_blame_the_current_record():
+    text = b"bad\n" + b"good\n" * 10_000
+    failure = failure_of(text, map=lambda self, _, line: [([] if line == "bad" else line, 1)])
+    assert str(failure).endswith(", or earlier")

@@ -83,7 +83,8 @@ def test_columns_keep_types_when_joined(batches):
 
 def test_unlike_types_have_a_fixed_order():
     keys = ["z", b"a", -1, date.max, datetime.min, (), None]
-    assert sorted(keys[::-1], key=lambda key: encode(key, closed=False)) == keys
+    encoded = [encode(key, closed=False) for key in keys]
+    assert sorted(set(encoded)) == encoded
 
 
 def test_numpy_numbers_are_the_same_keys_as_pythons():

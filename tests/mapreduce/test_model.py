@@ -53,6 +53,10 @@ def first(self, key, values):
     yield key, next(values)
 
 
+def least(self, key, values):
+    yield key, min(values)
+
+
 def random_files(rng, keys, values):
     """Each file draws on part of the choices, so that its columns' types may differ."""
     files = []
@@ -133,3 +137,13 @@ def test_sorting_and_grouping(seed):
     members, group, rank = ORDERS[seed % len(ORDERS)]
     files = random_files(rng, PAIRS, [Point(x, y) for x in range(3) for y in range(3)])
     check(rng, files, model(files, collect, group, rank), reduce=collect, **members)
+
+
+@pytest.mark.parametrize("keys", [30, 3000, 10**9])
+@pytest.mark.parametrize("members", [{"aggregate": "min"}, {"reduce": least, "combine": least}])
+def test_combining_many_records_whether_or_not_their_keys_repeat(keys, members):
+    rng = random.Random(keys)
+    files = [[(rng.randrange(keys), rng.randrange(99)) for _ in range(9000)]]
+    members = {**members, "input_format": PickleInput(), "output_format": PickleOutput()}
+    result = run(type("Least", (Job,), members), *files, memory=3_000_000)
+    assert result.pairs == model(files, least)
