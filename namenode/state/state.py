@@ -17,6 +17,8 @@ from howdah.proto.rpc_pb2 import Revocation
 
 VERSION = 1
 RESULT_LIFETIME_MS = 10 * 60 * 1000
+#: These stay however old they seem, so that a jump of the clock cannot make a retry apply twice.
+RESULTS_KEPT_MIN = 10_000
 RESULT_BYTES_MAX = 32 * 1024 * 1024
 _RESULT_OVERHEAD_BYTES = 250
 
@@ -80,9 +82,9 @@ class State(Namespace):
         if key := transaction.call_key:
             results[key] = (time_ms, result := transaction.result)
             self._result_bytes += len(result) + _RESULT_OVERHEAD_BYTES
-        while results and (
-            self._result_bytes > RESULT_BYTES_MAX
-            or next(iter(results.values()))[0] < time_ms - RESULT_LIFETIME_MS
+        while self._result_bytes > RESULT_BYTES_MAX or (
+            len(results) > RESULTS_KEPT_MIN
+            and next(iter(results.values()))[0] < time_ms - RESULT_LIFETIME_MS
         ):
             _, (_, result) = results.popitem(last=False)
             self._result_bytes -= len(result) + _RESULT_OVERHEAD_BYTES
