@@ -6,7 +6,6 @@ import getpass
 import random
 import socket
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from howdah.common.addresses import advertised_host, join_address, require_loopback
 from howdah.common.config import Config
@@ -35,7 +34,7 @@ def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False)
     """Saves `config`, completed with whatever is missing. What exists is left alone."""
     if not config[cluster.TLS_ENABLED]:
         require_loopback(config[cluster.BIND_HOST])
-    free_port = partial(_free_port, config[cluster.BIND_HOST], _spare_ports())
+    free_port = port_finder(config[cluster.BIND_HOST])
     missing = dict(_choose_addresses(config, usual_ports, free_port))
     if not config[cluster.SUPERUSER]:
         missing[cluster.SUPERUSER.key] = getpass.getuser()
@@ -52,6 +51,19 @@ def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False)
     return config
 
 
+def port_finder(host: str) -> Callable[[int], int]:
+    """Each call of the result gives the first of that many free ports in a row, and new ones."""
+    candidates = iter(random.SystemRandom().sample(_SPARE_PORTS, 200))
+
+    def free_port(count: int) -> int:
+        for first in candidates:
+            if all(_is_free(host, port) for port in range(first, first + count)):
+                return first
+        raise ConfigError(f"cannot listen on {host}: is it this machine's address?")
+
+    return free_port
+
+
 def _choose_addresses(
     config: Config, usual_ports: bool, free_port: Callable[[int], int]
 ) -> Iterator[tuple[str, str]]:
@@ -60,18 +72,6 @@ def _choose_addresses(
             is_usable = usual_ports and _is_free(config[cluster.BIND_HOST], usual)
             port = usual if is_usable else free_port(1)
             yield setting.key, prefix + join_address(advertised_host(config), port)
-
-
-def _spare_ports() -> Iterator[int]:
-    return iter(random.SystemRandom().sample(_SPARE_PORTS, 200))
-
-
-def _free_port(host: str, candidates: Iterator[int], count: int) -> int:
-    """The first of `count` ports in a row."""
-    for first in candidates:
-        if all(_is_free(host, port) for port in range(first, first + count)):
-            return first
-    raise ConfigError(f"cannot listen on {host}: is it this machine's address?")
 
 
 def _is_free(host: str, port: int) -> bool:
