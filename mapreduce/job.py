@@ -142,6 +142,14 @@ def _wrong_value(job: type[Job]) -> str | None:
     return None
 
 
+def _calls_hash(function: Callable[..., int]) -> bool:
+    import dis
+
+    code = getattr(function, "__code__", None)
+    steps = dis.get_instructions(code) if code else ()
+    return any(step.opname == "LOAD_GLOBAL" and step.argval == "hash" for step in steps)
+
+
 def _wrong_mix(job: type[Job]) -> str | None:
     if overrides(job, "map") and overrides(job, "map_batch"):
         return "define map or map_batch, not both"
@@ -151,6 +159,11 @@ def _wrong_mix(job: type[Job]) -> str | None:
         return "aggregate does not depend on the order of values; remove sort_values"
     if job.total_order and job.partition:
         return "total_order chooses the partitions; remove it or partition"
+    if job.partition and _calls_hash(job.partition):
+        return (
+            "partition uses hash(), which differs from process to process and would scatter a key; "
+            "use zlib.crc32, or declare group_by"
+        )
     if not job.sort and (job.total_order or job.sort_by is not None):
         return "sort = False contradicts total_order and sort_by"
     return None

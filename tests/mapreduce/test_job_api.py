@@ -208,6 +208,7 @@ def test_mistakes_explain_themselves(members, message):
         ({"aggregate": "average"}, "sum, count, min, max, mean"),
         ({"aggregate": "sum", "reduce": WordCount.reduce}, "one or the other"),
         ({"input_format": TextInput}, "an instance"),
+        ({"partition": lambda self, key, reducers: hash(key) % reducers}, "zlib.crc32"),
         ({"reducers": -1}, "reducers must be"),
         ({"reducers": 2.0}, "reducers must be"),
         ({"sort_by": 1.5}, "sort_by: 1.5 is not"),
