@@ -3,17 +3,29 @@
 Nothing here may start a thread or open a channel: neither survives a fork.
 """
 
-import cloudpickle  # noqa: F401
-import pyarrow as pa
-import yaml  # noqa: F401
+from importlib import import_module
 
-import howdah.client.hdfs.filesystem
-import howdah.client.hdfs.local
-import howdah.common.security.certificates
-import howdah.mapreduce.master.on_cluster
-import howdah.mapreduce.task.sampling
-import howdah.mapreduce.worker.loop  # noqa: F401
+import pyarrow as pa
+
 from howdah.common.config import setting_areas
 
+_MODULES = (
+    "howdah.mapreduce.master.on_cluster",
+    "howdah.mapreduce.worker.loop",
+    # The rest would be imported on first use, by every container.
+    "cloudpickle",
+    "grpc._channel",
+    "howdah.client.hdfs.files",
+    "howdah.client.hdfs.filesystem",
+    "howdah.client.hdfs.local",
+    "howdah.client.hdfs.small_files",
+    "howdah.common.security.certificates",
+    "howdah.mapreduce.formats.lines",
+    "howdah.mapreduce.task.sampling",
+    "yaml",
+)
+
+for _module in _MODULES:
+    import_module(_module)
 setting_areas()
 pa.array([1])  # Arrow imports pandas, or looks for it, on its first conversion.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -16,6 +17,8 @@ from howdah.mapreduce.run.code import CodeFailed, jobs_in, run_job_file
 from howdah.mapreduce.run.handle import JobFailed, JobHandle
 from howdah.mapreduce.run.submit import submit
 from howdah.proto import mapreduce_pb2 as pb
+
+_ON_THIS_MACHINE = "for a file on this machine, copy it with `hdfs dfs -put`, or add --local"
 
 
 def main(argv: list[str]) -> int:
@@ -65,7 +68,22 @@ def run_job(job: type[Job], options: Namespace) -> int:
     config, began_s = Config.load(), time.monotonic()
     if options.detach and (options.local or not config.has_cluster):
         raise InvalidRequest("--detach needs a cluster: a local job ends with its command")
-    with submit(
+    try:
+        handle = _submit(job, options, config)
+    except FileNotFoundError as missing:
+        is_here = any(map(os.path.exists, options.inputs))
+        if is_here and str(missing.filename).startswith("hdfs:"):
+            missing.strerror = f"{missing.strerror}; {_ON_THIS_MACHINE}"
+        raise
+    with handle:
+        if options.detach:
+            print(handle.id)
+            return 0
+        return _watch(handle, began_s)
+
+
+def _submit(job: type[Job], options: Namespace, config: Config) -> JobHandle:
+    return submit(
         job,
         options.inputs,
         options.output,
@@ -80,11 +98,7 @@ def run_job(job: type[Job], options: Namespace) -> int:
         queue=options.queue,
         priority=options.priority,
         config=config,
-    ) as handle:
-        if options.detach:
-            print(handle.id)
-            return 0
-        return _watch(handle, began_s)
+    )
 
 
 def _watch(handle: JobHandle, began_s: float) -> int:

@@ -85,7 +85,8 @@ class JobRecords:
         self._fs.rename(self._draft("verdict", attempt), self.history_path)
 
     def discard_drafts(self) -> None:
-        self._fs.delete_many(draft.path for draft in self._drafts())
+        if self._fs.exists(self.history_path):
+            self._fs.delete_many(draft.path for draft in self._drafts())
 
     def _draft(self, kind: str, attempt: int) -> str:
         """In order of name, drafts are in order of authority: progress, then verdicts."""

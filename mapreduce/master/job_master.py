@@ -219,25 +219,34 @@ class JobMaster:
         return verdict
 
     def _conclude(self, verdict: pb.JobRecord) -> pb.JobStatus:
-        status = verdict.status
-        if status.state == pb.SUCCEEDED:
-            try:
-                self._save_verdict(verdict)
-                self._commit(verdict)
-            except Unavailable:
-                raise  # The rename may have been made, which the next attempt will see.
-            except EXPECTED as error:
-                status.state = pb.FAILED
-                status.diagnostics = code.as_the_user_knows_it(describe(error))
-        if status.state != pb.SUCCEEDED:
-            with _logging_failure("save the job's history"):
-                self._save_verdict(verdict)
-            self._output.require_entitled()
-            with _logging_failure("abort"), code.users_code():
-                self._committer.abort(self._job)
-        final = self._publish(verdict)
+        if verdict.status.state == pb.SUCCEEDED:
+            self._try_to_commit(verdict)
+        if verdict.status.state == pb.SUCCEEDED or self._abort(verdict):
+            verdict = self._publish(verdict)
         self._clean_up()
-        return final.status
+        return verdict.status
+
+    def _try_to_commit(self, verdict: pb.JobRecord) -> None:
+        try:
+            self._save_verdict(verdict)
+            self._commit(verdict)
+        except Unavailable:
+            raise  # The rename may have been made, which the next attempt will see.
+        except EXPECTED as error:
+            if not self._output.is_committed(verdict.folder_id):
+                verdict.status.state = pb.FAILED
+                verdict.status.diagnostics = code.as_the_user_knows_it(describe(error))
+
+    def _abort(self, verdict: pb.JobRecord) -> bool:
+        """False if the verdict could not be saved, so that there is none to publish."""
+        is_saved = False
+        with _logging_failure("save the job's history"):
+            self._save_verdict(verdict)
+            is_saved = True
+        self._output.require_entitled()  # Being replaced is no reason for the job to fail.
+        with _logging_failure("abort"), code.users_code():
+            self._committer.abort(self._job)
+        return is_saved
 
     def _save_verdict(self, verdict: pb.JobRecord) -> None:
         if self._records:

@@ -44,7 +44,9 @@ def users_code(passing: tuple[type[Exception], ...] = ()) -> Iterator[None]:
 
         report = traceback.TracebackException.from_exception(error)
         ours = (_HOWDAH_FOLDER + os.sep, "<frozen ")
-        report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+        theirs = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+        if theirs or isinstance(error, SyntaxError | ImportError):  # Or else the bug is ours.
+            report.stack[:] = theirs
         raise CodeFailed("".join(report.format()).rstrip()) from None
 
 

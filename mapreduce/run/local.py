@@ -16,9 +16,10 @@ from pathlib import Path
 from howdah.client.hdfs.local import LocalFileSystem
 from howdah.client.hdfs.uris import FileSystems
 from howdah.client.jobs.status import has_ended, without_tasks
-from howdah.common.errors import InvalidRequest
+from howdah.common.errors import EXPECTED, InvalidRequest
 from howdah.common.settings.master import MAP_SPECULATIVE, REDUCE_SPECULATIVE
 from howdah.mapreduce.run.handle import PROGRESS_INTERVAL_S, JobHandle
+from howdah.mapreduce.run.output import abandon_scratch
 from howdah.mapreduce.run.resources import copy_tree
 from howdah.mapreduce.run.spec import LOCAL_MASTER_MODULE, SPEC_FILE, python_command
 from howdah.proto import mapreduce_pb2 as pb
@@ -36,7 +37,8 @@ class LocalJob(JobHandle):
         self._connection, theirs = Pipe()
         # A copy on the same machine would only compete with the original.
         spec.settings[MAP_SPECULATIVE.key] = spec.settings[REDUCE_SPECULATIVE.key] = "false"
-        folder = Path(tempfile.mkdtemp(prefix="howdah-job-"))
+        self._output, self._file_systems = spec.output, file_systems
+        self._folder = folder = Path(tempfile.mkdtemp(prefix="howdah-job-"))
         try:
             with file_systems, theirs:
                 for resource in spec.resources:
@@ -93,10 +95,17 @@ class LocalJob(JobHandle):
         except (EOFError, ConnectionError):
             diagnostics = f"the job's master ended with exit code {self._master.wait()}"
             status = pb.JobStatus(id=self.id, state=state_if_gone, diagnostics=diagnostics)
+            self._sweep()
         if has_ended(status):
             self._master.wait()
             self._final = status
         return status
+
+    def _sweep(self) -> None:
+        """A master that was killed outright has not cleaned up."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+        with self._file_systems, suppress(*EXPECTED):
+            abandon_scratch(*self._file_systems.resolve(self._output), self.id)
 
 
 def _localize(resource: LocalResource, file_systems: FileSystems, folder: Path) -> None:

@@ -99,7 +99,7 @@ class PendingOutput:
         try:
             names = [entry.name for entry in self._fs.listdir(self._scratch)]
         except (*MISSING, PermissionError):
-            return
+            return  # Nobody has begun, or the job has ended and its history says how.
         if any(name.isdecimal() and int(name) > self._attempt for name in names):
             raise Fenced("a later ApplicationMaster has taken the job over")
 
@@ -109,10 +109,9 @@ class PendingOutput:
         return str(self._fs.stat(self._assembly).file_id)
 
     def is_committed(self, folder_id: str) -> bool:
-        """Whether the prepared folder has left. An output that it replaced may be here."""
-        here = self._fs.stat_or_none(self._assembly)
-        has_left = not here or str(here.file_id) != folder_id
-        return has_left and self._fs.exists(f"{self._path}/{SUCCESS_NAME}")
+        """Whether the output is the prepared folder, and not an older one or another job's."""
+        output = self._fs.stat_or_none(self._path)
+        return output is not None and str(output.file_id) == folder_id
 
     def assemble(self, files_by_attempt: Mapping[str, Sequence[str]]) -> None:
         """Gathers the winners' files. It carries on where a call that was cut short left off."""

@@ -38,7 +38,7 @@ def pass_gate(folder, name):
 
 
 class Gates:
-    """The test's side. Gates are master, commit, abort, map0, map1, …, reduce0, reduce1, …"""
+    """The test's side. Gates: master, commit, abort, and for task N, mapN, reduceN, writtenN."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -91,8 +91,11 @@ class GatedCount(Job):
     def map_cleanup(self):
         pass_gate(self.gates, f"map{self.attempt.task}")
 
+    def reduce_setup(self):
+        pass_gate(self.gates, f"reduce{self.attempt.task}")
+
     def reduce(self, word, counts):
         yield word, sum(counts)
 
     def reduce_cleanup(self):
-        pass_gate(self.gates, f"reduce{self.attempt.task}")
+        pass_gate(self.gates, f"written{self.attempt.task}")

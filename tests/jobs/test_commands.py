@@ -118,6 +118,10 @@ def test_mistakes_are_refused_before_any_work(arguments, message, here):
     assert sorted(os.listdir()) == ["a.txt", "job.py"]
 
 
+def test_an_input_that_is_only_on_this_machine_gets_a_hint(there):
+    assert "hdfs dfs -put" in refusal("job.py", "a.txt", "out")
+
+
 def test_a_job_file_may_have_any_name_a_bom_and_crlf(here, there):
     Path("word-count.v2.py").write_bytes(
         b"\xef\xbb\xbf" + WORD_COUNT.replace("\n", "\r\n").encode()

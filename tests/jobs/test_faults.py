@@ -43,12 +43,12 @@ def kill_resourcemanager(trial, visitor):
 @pytest.mark.parametrize("kill", [kill_task, kill_node, kill_master, kill_resourcemanager])
 def test_kill(kill, phase, new_cluster, new_trial, gates):
     trial = new_trial(new_cluster(nodes=3))
-    # No task runs while the job commits: a task's own commit is its report, as it ends.
-    gate = "reduce0" if (kill, phase) == (kill_task, "commit") else GATES[phase]
+    # No task runs while the job commits: the nearest is the last one, as it finishes its file.
+    gate = "written0" if (kill, phase) == (kill_task, "commit") else GATES[phase]
     gates.set(gate)
     handle = trial.submit()
     visitor = trial.visitor(gate)
-    if gate == "reduce0":
+    if gate == "written0":
         trial.wait_until(handle, lambda status: status.reduces.done == 1)
     kill(trial, visitor)
     gates.open(gate)
@@ -180,3 +180,16 @@ def test_a_task_that_eats_memory_is_told_what_to_raise(cluster, new_trial):
         new_trial(cluster).submit(Greedy, params=params).wait()
     with JobClient(cluster.config) as client:
         wait_until(lambda: not client.yarn.cluster().containers, "all capacity to come back")
+
+
+@slow
+def test_a_local_job_whose_master_is_killed_fails_and_leaves_nothing(new_trial, gates):
+    trial = new_trial(None)
+    gates.set("map0")
+    handle = trial.submit()
+    task = trial.visitor("map0")
+    kill_master(trial, task)
+    with pytest.raises(JobFailed, match="master ended with exit code -9"):
+        handle.wait()
+    wait_until(lambda: has_exited(task["pid"]), "the task to notice")
+    assert trial.names(trial.folder) == ["in"]

@@ -166,3 +166,30 @@ def test_what_cannot_travel_is_refused():
         code.pack(Holding)
     with pytest.raises(LimitExceeded, match="ship data as files"):
         code.pack(Heavy)
+
+
+@pytest.mark.slow
+def test_a_job_runs_over_tls(new_cluster, new_trial, gates):
+    trial = new_trial(new_cluster(nodes=2, settings={"howdah.tls.enabled": True}))
+    gates.set("reduce0")
+    handle = trial.submit()
+    trial.wait_until(handle, lambda status: status.maps.done == MAPS)
+    gates.open("reduce0")
+    trial.check(handle)
+
+
+def test_a_container_finds_its_modules_already_imported(cluster, new_trial):
+    class Census(Job):
+        def map(self, offset, line):
+            return ()
+
+        def reduce_cleanup(self):
+            yield from ((name, None) for name in list(sys.modules) if name.startswith("howdah."))
+
+    trial = new_trial(cluster)
+    trial.submit(Census).wait()
+    script = "import sys, howdah.mapreduce.preload; print(*sys.modules)"
+    warm = cluster.run(sys.executable, "-c", script).stdout.split()
+    cold = set(trial.text().split()) - set(warm)
+    assert "howdah.mapreduce.task.reducing" in trial.text()
+    assert not {name for name in cold if not name.startswith("howdah.nodemanager")}

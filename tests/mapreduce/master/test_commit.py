@@ -94,6 +94,14 @@ def test_a_replaced_master_can_neither_commit_nor_start_afresh(place, had_begun)
     assert not place[0].exists(f"{place[1]}/out")
 
 
+def test_a_replaced_master_does_not_take_an_older_output_for_its_own(place):
+    place[0].write_bytes(f"{place[1]}/out/_SUCCESS", b"")
+    folder_id = finish_tasks(place, master(place, 1))
+    zombie = master(place, 2)
+    master(place, 3)
+    assert not zombie.is_committed(folder_id)
+
+
 def test_a_winner_whose_file_has_gone_stops_the_commit(place):
     output = master(place, 1)
     finish_tasks(place, output)
