@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.bench import PEERS, Bench
-from benchmarks.rows import jobs, scale, storage
+from benchmarks.rows import failover, jobs, scale, storage
 
 ROWS = {
     row.__name__.replace("_", "-"): row
@@ -26,6 +26,8 @@ ROWS = {
         jobs.average_batch,
         jobs.sort,
         jobs.tenfold,
+        failover.failover,
+        failover.etcd_journal,
     ]
 }
 

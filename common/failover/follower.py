@@ -91,6 +91,13 @@ class Follower:
             await asyncio.to_thread(self._tail.trim, txid)
             self._trimmed_txid = txid
 
+    async def make_room(self) -> None:
+        """For a standby that finds etcd full."""
+        if self.txid > self.mirror.folders.checkpoint_txid:
+            await self.checkpoint()
+        await self.trim()
+        await asyncio.to_thread(self._tail.etcd.make_room)
+
     @property
     def _shelf_name(self) -> str:
         return f"{self._post.journal}-{self._history}"

@@ -11,7 +11,7 @@ from functools import cache
 
 from howdah.common.addresses import split_address
 from howdah.common.daemon import Daemon
-from howdah.common.errors import Standby, Unavailable, describe
+from howdah.common.errors import Standby, describe
 from howdah.common.failover import shelf
 from howdah.common.failover.follower import Follower
 from howdah.common.failover.gate import Gate
@@ -66,7 +66,7 @@ class Pair:
         self._epoch = 0
         self._trouble = "it is starting"
         self._upkeep_trouble = ""
-        self._abstain_until_s = 0.0
+        self._abstain_until_s = self._make_room_after_s = 0.0
         self._resigned = asyncio.Event()
 
     async def run(self, on_ready: Callable[[], object]) -> None:
@@ -110,8 +110,8 @@ class Pair:
             try:
                 if won := await self._follow(on_ready):
                     return won
-            except Unavailable as error:
-                trouble = str(error)
+            except OSError as error:  # Unavailable is one.
+                trouble = describe(error)
             if trouble and trouble != self._trouble:
                 log.warning("cannot take over: %s", trouble)
             self._trouble = trouble
@@ -128,9 +128,9 @@ class Pair:
             lease = await asyncio.to_thread(Lease, self._lease_tail, self.number, self._lease_s)
             head = await asyncio.to_thread(self._tail.take_over, view, self.number, lease.id)
         except EtcdFull:
-            await self._follower.checkpoint()
-            await self._follower.trim()
-            await asyncio.to_thread(self._tail.etcd.make_room)
+            if time.monotonic() > self._make_room_after_s:
+                self._make_room_after_s = time.monotonic() + self._lease_s
+                await self._follower.make_room()
             raise
         return (head, lease) if head else None
 
@@ -155,9 +155,10 @@ class Pair:
                 await self._resigned.wait()
                 raise Standby("an operator asked for a failover")
         except* Standby as reasons:
+            self._trouble = f"it is reloading its state, since {reasons.exceptions[0]}"
             log.warning("no longer active: %s", reasons.exceptions[0])
         finally:
-            self._journal, self._trouble = None, "it is reloading its state"
+            self._journal = None
             self._gate.switch({})
             await journal.close()
             await asyncio.to_thread(lease.release)

@@ -10,13 +10,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from howdah.common.errors import NotFound, Standby
 from howdah.common.journal import frames
-
-if TYPE_CHECKING:
-    from howdah.common.journal.etcd import Etcd
+from howdah.common.journal.etcd import Etcd
 
 VERSION = 1
 VALUE_BYTES_MAX = 256 * 1024

@@ -10,6 +10,7 @@ from itertools import chain
 from typing import TypeVar
 
 from howdah.common.errors import Standby, Unavailable, require
+from howdah.common.journal.etcd import EtcdFull
 from howdah.common.journal.etcd_tail import EtcdTail, Head
 from howdah.common.journal.folders import FolderStore
 from howdah.common.journal.survey import Survey
@@ -85,8 +86,9 @@ class SharedStore:
             except Standby:
                 raise
             except Unavailable as error:
-                if time.monotonic() > give_up_at:
-                    raise Standby(f"the active stepped down: {error}") from None
+                # Making room takes a checkpoint, and only a standby's state is all committed.
+                if isinstance(error, EtcdFull) or time.monotonic() > give_up_at:
+                    raise Standby(str(error)) from None
                 time.sleep(_RETRY_PAUSE_S)
 
     def roll(self) -> None:
