@@ -4,7 +4,7 @@ PACKAGES := $(patsubst %/__init__.py,%,$(filter-out benchmarks/% tests/%,$(wildc
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST = $(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: install demo test test-slow test-root test-interop test-browser lint format proto docs bench clean
+.PHONY: install demo test test-slow test-root test-interop test-browser chaos lint format proto docs bench clean
 
 install: .venv/installed
 
@@ -40,6 +40,11 @@ test-interop: install
 test-browser: install
 	.ci/install browser
 	$(PYTEST) -m browser
+
+# As root: make chaos FAULTS=500 SEED=7
+chaos: install
+	.ci/install namespaces
+	$(BIN)/python -m tests.chaos $(FAULTS:%=--faults %) $(SEED:%=--seed %)
 
 lint: .venv/linters
 	$(BIN)/ruff check

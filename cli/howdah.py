@@ -17,6 +17,9 @@ COMMANDS = {
     "example": ("jobs.example:main", "run one of the shipped jobs"),
     "env": ("cluster.access:env", "print the environment that outside tools need"),
     "token": ("cluster.access:token", "issue or revoke a user's token"),
+    "deploy": ("cluster.fleet:deploy", "set up and run a cluster on many machines"),
+    "doctor": ("cluster.upkeep:doctor", "name what is wrong with a cluster, and the remedy"),
+    "rotate": ("cluster.upkeep:rotate", "replace the signing key and the certificates"),
     "init": ("cluster.manual:init", "make a cluster's settings and keys, and start nothing"),
     "daemon": ("cluster.manual:daemon", "run one daemon in the foreground"),
 }

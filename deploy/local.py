@@ -12,7 +12,7 @@ from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
 from howdah.common.machine import measure_machine
 from howdah.common.members import is_highly_available, member_numbers
-from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME, SUPERUSER
+from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME
 from howdah.common.settings.failover import MEMBER
 from howdah.common.settings.namenode import REPLICATION
 from howdah.common.settings.nodemanager import NODE_CORES, NODE_MEMORY_MB
@@ -22,7 +22,6 @@ from howdah.deploy.roles import MASTER_ROLES, WORKER_ROLES, default_folder
 
 NODES_MAX = 64
 _REPLICAS = 3
-_SAFE_MODE_TIMEOUT_S = 60
 
 
 class LocalDaemons:
@@ -65,6 +64,15 @@ class LocalDaemons:
             stop_all([daemon for daemon in self.all() if daemon.role == "nodemanager"])
             stop_all([daemon for daemon in self.all() if daemon.role != "etcd"])
             stop_all(self.all())
+
+    def restart(self) -> None:
+        """Those that are running, one at a time."""
+        with self._exclusively():
+            for daemon in [daemon for daemon in self.all() if daemon.pid]:
+                stop_all([daemon])
+                start_all([daemon])
+                if daemon.role == "namenode":
+                    self._wait_until_writable()
 
     def all(self) -> list[DaemonProcess]:
         nodes = [f"node{number + 1}" for number in range(self.config[LOCAL_NODES])]
@@ -119,13 +127,9 @@ class LocalDaemons:
             )
 
     def _wait_until_writable(self) -> None:
-        from howdah.client import FileSystem  # Not at the top: `howdah status` needs no gRPC.
-        from howdah.client.hdfs.admin import Admin
-        from howdah.deploy.users import make_home_folder
+        from howdah.deploy import users  # Not at the top: `howdah status` needs no gRPC.
 
-        with FileSystem(config=self.config) as files:
-            Admin(files).wait_out_of_safe_mode(_SAFE_MODE_TIMEOUT_S)
-            make_home_folder(files, self.config[SUPERUSER])
+        users.wait_until_writable(self.config)
 
     def _share_of_machine(self) -> dict[str, int]:
         machine, nodes = measure_machine(), self.config[LOCAL_NODES]

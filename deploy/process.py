@@ -106,9 +106,14 @@ def start_all(daemons: Sequence[DaemonProcess]) -> None:
     """Returns once all are ready."""
     for daemon in daemons:
         daemon.start()
+    wait_until_ready(daemons, DaemonProcess.is_ready)
 
+
+def wait_until_ready(
+    daemons: Sequence[DaemonProcess], is_ready: Callable[[DaemonProcess], bool]
+) -> None:
     def unready() -> list[DaemonProcess]:
-        return [daemon for daemon in daemons if not daemon.is_ready()]
+        return [daemon for daemon in daemons if not is_ready(daemon)]
 
     if not _holds_within(_START_TIMEOUT_S, lambda: not unready()):
         late = "; ".join(f"the {daemon} (see {daemon.log})" for daemon in unready())

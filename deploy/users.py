@@ -13,10 +13,18 @@ from howdah.common.config import FILE_NAME, Config
 from howdah.common.errors import InvalidRequest
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import write_client_home
-from howdah.common.settings.cluster import TOKEN_LIFETIME_S
+from howdah.common.settings.cluster import SUPERUSER, TOKEN_LIFETIME_S
 from howdah.proto.rpc_pb2 import Revocation
 
 _USER_NAME = re.compile(r"\w[\w.@-]{0,63}")
+_SAFE_MODE_TIMEOUT_S = 60
+
+
+def wait_until_writable(config: Config) -> None:
+    """And sees to it that the owner has a home folder."""
+    with FileSystem(config=config) as files:
+        Admin(files).wait_out_of_safe_mode(_SAFE_MODE_TIMEOUT_S)
+        make_home_folder(files, config[SUPERUSER])
 
 
 def make_home_folder(files: FileSystem, user: str) -> None:

@@ -9,6 +9,7 @@ import struct
 import time
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from howdah.common.config import Config
@@ -56,6 +57,7 @@ class Authority:
         self.revoked_until_ms: dict[str, int] = {}
         self._keys = keys  # The highest id signs; all verify.
         self._key_id = max(keys)
+        self._keys_file: Path | None = None
         self._members = members or {}
         self._clock = clock
         self._signed = lru_cache(maxsize=4096)(self._check_signature)
@@ -63,22 +65,24 @@ class Authority:
     @classmethod
     def load(cls, config: Config) -> Authority:
         path = config.home / KEYS_FILE
-        try:
-            stored = json.loads(path.read_bytes())
-        except FileNotFoundError:
-            raise ConfigError(
-                f"{path} is missing: `howdah up` or `howdah init` makes a cluster's keys, "
-                "and only its owner and its daemons hold them"
-            ) from None
-        if stored["version"] != _KEYS_VERSION:
-            raise ConfigError(f"{path} is from a newer Howdah; upgrade this one")
-        keys = {int(key_id): bytes.fromhex(key) for key_id, key in stored["keys"].items()}
-        return cls(keys, config[SUPERUSER], _members(config))
+        authority = cls(_read_keys(path), config[SUPERUSER], _members(config))
+        authority._keys_file = path
+        return authority
 
     @classmethod
     def generate(cls, superuser: str) -> Authority:
         """One with a fresh key: a new cluster's, or an ApplicationMaster's own."""
         return cls({1: os.urandom(_DIGEST_BYTES)}, superuser)
+
+    def add_key(self) -> None:
+        """One that signs from now on, unless the last rotation has yet to be finished."""
+        if len(self._keys) == 1:
+            self._key_id += 1
+            self._keys = {**self._keys, self._key_id: os.urandom(_DIGEST_BYTES)}
+
+    def drop_old_keys(self) -> None:
+        self._keys = {self._key_id: self._keys[self._key_id]}
+        self._signed.cache_clear()
 
     def dump_keys(self) -> bytes:
         keys = {key_id: key.hex() for key_id, key in self._keys.items()}
@@ -139,7 +143,8 @@ class Authority:
         identifier, password = Token.decode(token)
         if not self._verifies(identifier.key_id, identifier.pack(), password):
             raise Unauthenticated(
-                "the token is not from this cluster; is HOWDAH_TOKEN left over from another?"
+                "the token is not from this cluster, or is older than its keys; "
+                "is HOWDAH_TOKEN left over from another?"
             )
         return identifier, self.principal(identifier.user)._replace(
             is_daemon=identifier.real_user == _DAEMON, application=identifier.renewer
@@ -149,10 +154,25 @@ class Authority:
         return hmac.digest(self._keys[key_id], message, _DIGEST)
 
     def _verifies(self, key_id: int, message: bytes, signature: bytes) -> bool:
+        if key_id == max(self._keys) + 1 and self._keys_file:  # A rotation may have begun.
+            self._keys = {**_read_keys(self._keys_file), **self._keys}
         return key_id in self._keys and hmac.compare_digest(self._sign(key_id, message), signature)
 
     def _now_ms(self) -> int:
         return int(self._clock() * 1000)
+
+
+def _read_keys(path: Path) -> dict[int, bytes]:
+    try:
+        stored = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise ConfigError(
+            f"{path} is missing: `howdah up` or `howdah init` makes a cluster's keys, "
+            "and only its owner and its daemons hold them"
+        ) from None
+    if stored["version"] != _KEYS_VERSION:
+        raise ConfigError(f"{path} is from a newer Howdah; upgrade this one")
+    return {int(key_id): bytes.fromhex(key) for key_id, key in stored["keys"].items()}
 
 
 def _for_purpose(purpose: str, body: bytes) -> bytes:

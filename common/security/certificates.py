@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -15,30 +16,32 @@ from howdah.common.security.credentials import TLS_NAME
 
 _LIFETIME = timedelta(days=3650)
 _CLOCK_SKEW = timedelta(days=1)
+_CERTIFICATE_MARK = b"-----BEGIN CERTIFICATE-----"
 
 
 def new_ca() -> tuple[bytes, bytes]:
     """A CA's certificate and its key."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = _name("Howdah cluster CA")
-    signs_certificates = x509.KeyUsage(
-        key_cert_sign=True,
-        crl_sign=True,
-        digital_signature=False,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
-    certificate = (
-        _certificate(name, key, name, key)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(signs_certificates, critical=True)
-        .sign(key, hashes.SHA256())
-    )
-    return certificate.public_bytes(serialization.Encoding.PEM), _pem(key)
+    key, name = ec.generate_private_key(ec.SECP256R1()), _new_ca_name()
+    return _ca_certificate(name, key, name, key), _pem(key)
+
+
+def succeed_ca(ca_pem: bytes, ca_key_pem: bytes) -> tuple[bytes, bytes]:
+    """Both CAs' certificates, and the new one's key. A CA in mid-succession stays as it is.
+
+    With the key goes the old CA's endorsement of the new. Servers present that too, so whoever
+    trusts only the old CA goes on working.
+    """
+    if _CERTIFICATE_MARK in ca_key_pem:
+        return ca_pem, ca_key_pem
+    old, old_key = _load_ca(ca_pem, ca_key_pem)
+    key, name = ec.generate_private_key(ec.SECP256R1()), _new_ca_name()
+    both = _ca_certificate(name, key, name, key) + old.public_bytes(serialization.Encoding.PEM)
+    return both, _pem(key) + _ca_certificate(name, key, old.subject, old_key)
+
+
+def drop_old_ca(ca_pem: bytes, ca_key_pem: bytes) -> tuple[bytes, bytes]:
+    ca, key = _load_ca(ca_pem, ca_key_pem)
+    return ca.public_bytes(serialization.Encoding.PEM), _pem(key)
 
 
 def new_identity(
@@ -49,9 +52,8 @@ def new_identity(
     uses = [ExtendedKeyUsageOID.SERVER_AUTH, *[ExtendedKeyUsageOID.CLIENT_AUTH] * is_client]
     # etcd takes a client's common name for a user's, and warns of it on every request.
     kind = NameOID.ORGANIZATION_NAME if is_client else NameOID.COMMON_NAME
-    ca = x509.load_pem_x509_certificate(ca_pem)
-    ca_key = serialization.load_pem_private_key(ca_key_pem, password=None)
-    assert isinstance(ca_key, ec.EllipticCurvePrivateKey)
+    ca, ca_key = _load_ca(ca_pem, ca_key_pem)
+    _, mark, endorsement = ca_key_pem.partition(_CERTIFICATE_MARK)
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         _certificate(_name(TLS_NAME, kind), key, ca.subject, ca_key)
@@ -59,7 +61,7 @@ def new_identity(
         .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
         .sign(ca_key, hashes.SHA256())
     )
-    return certificate.public_bytes(serialization.Encoding.PEM) + _pem(key)
+    return certificate.public_bytes(serialization.Encoding.PEM) + mark + endorsement + _pem(key)
 
 
 def names_all(identity_pem: bytes, hosts: Iterable[str]) -> bool:
@@ -72,6 +74,45 @@ def new_throwaway() -> tuple[bytes, bytes]:
     """What to trust and what to present, for a server that may not hold the cluster's key."""
     ca_pem, ca_key_pem = new_ca()
     return ca_pem, new_identity(ca_pem, ca_key_pem)
+
+
+def _load_ca(
+    ca_pem: bytes, ca_key_pem: bytes
+) -> tuple[x509.Certificate, ec.EllipticCurvePrivateKey]:
+    key = serialization.load_pem_private_key(ca_key_pem, password=None)
+    assert isinstance(key, ec.EllipticCurvePrivateKey)
+    trusted = x509.load_pem_x509_certificates(ca_pem)
+    return next(ca for ca in trusted if ca.public_key() == key.public_key()), key
+
+
+def _new_ca_name() -> x509.Name:
+    return _name(f"Howdah cluster CA {os.urandom(4).hex()}")  # Unlike its predecessor's.
+
+
+def _ca_certificate(
+    subject: x509.Name,
+    key: ec.EllipticCurvePrivateKey,
+    issuer: x509.Name,
+    issuer_key: ec.EllipticCurvePrivateKey,
+) -> bytes:
+    signs_certificates = x509.KeyUsage(
+        key_cert_sign=True,
+        crl_sign=True,
+        digital_signature=False,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    return (
+        _certificate(subject, key, issuer, issuer_key)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=1), critical=True)
+        .add_extension(signs_certificates, critical=True)
+        .sign(issuer_key, hashes.SHA256())
+        .public_bytes(serialization.Encoding.PEM)
+    )
 
 
 def _certificate(

@@ -11,6 +11,7 @@ from howdah.common.config import FILE_NAME, Config
 from howdah.common.errors import ConfigError
 from howdah.common.security.tokens import Identifier, Token
 from howdah.common.settings.cluster import TLS_ENABLED, TOKEN_LIFETIME_S
+from howdah.common.settings.deploy import HOSTS
 
 # Under HOWDAH_HOME. A client needs the first two; the rest are the cluster's secrets.
 TOKEN_FILE = "credentials/token"
@@ -77,7 +78,8 @@ def write_secret(path: Path, content: bytes) -> None:
 
 def write_client_home(config: Config, folder: Path, token: str) -> None:
     """A `HOWDAH_HOME` that reaches the cluster as the token's user, and holds no other secret."""
-    files = {FILE_NAME: config.dump().encode(), TOKEN_FILE: token.encode()}
+    shared = Config({key: raw for key, raw in config.values.items() if key != HOSTS.key})
+    files = {FILE_NAME: shared.dump().encode(), TOKEN_FILE: token.encode()}
     if pem := trusted_pem(config):
         files[CA_FILE] = pem
     (folder / TOKEN_FILE).parent.mkdir(mode=0o700, parents=True, exist_ok=True)

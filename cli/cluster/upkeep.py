@@ -1,0 +1,54 @@
+"""`howdah doctor` and `rotate`: for a cluster on one machine or on many."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from howdah.cli.cluster.options import new_parser
+from howdah.common.config import Config
+from howdah.common.settings.cluster import LOCAL_NODES
+from howdah.common.settings.deploy import HOSTS
+
+
+def doctor(argv: list[str]) -> int:
+    """Names what is wrong with the cluster, and the remedy. Exits with 1 if anything is."""
+    from howdah.deploy.doctor.cluster import diagnose
+
+    new_parser("doctor", doctor.__doc__).parse_args(argv)
+    is_sound = True
+    for where, finding in diagnose(Config.load()):
+        print(f"{where}: {finding.kind}: {finding.problem}\n  To fix: {finding.remedy}", flush=True)
+        is_sound = False
+    if is_sound:
+        print("Nothing is wrong.")
+    return 0 if is_sound else 1
+
+
+def rotate(argv: list[str]) -> int:
+    """Replaces the signing key and the certificates, restarting one daemon at a time."""
+    from howdah.deploy import rotation
+    from howdah.deploy.fleet.operations import Fleet
+    from howdah.deploy.local import LocalDaemons
+
+    parser = new_parser("rotate", rotate.__doc__)
+    steps = parser.add_subparsers(dest="step", required=True)
+    steps.add_parser("begin", help="use new ones, and go on honouring the old")
+    steps.add_parser("finish", help="void the old ones, and every token that they signed")
+    step, config = parser.parse_args(argv).step, Config.load()
+    if step == "begin":
+        rotation.begin(config)
+    else:
+        rotation.finish(config)
+    if config[HOSTS]:
+        fleet = Fleet(config, partial(print, flush=True))
+        fleet.restart(fleet.hosts)
+    elif config[LOCAL_NODES]:
+        LocalDaemons(config.home).restart()
+    else:
+        print("Copy the credentials to every machine, then restart the daemons one at a time.")
+    if step == "begin":
+        print(
+            "The old key and certificates still work. Issue new tokens to the users, let the jobs "
+            "that are running end, and run `howdah rotate finish`."
+        )
+    return 0
