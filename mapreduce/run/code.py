@@ -6,7 +6,6 @@ import ast
 import importlib.util
 import os
 import pickle
-import site
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -81,7 +80,7 @@ def pack(job: type[Job]) -> Code:
         needed = {job.__module__}
     else:
         code.pickled_job = _pickle_by_value(job)
-        needed = {*sys.modules, *_names_used(job)}
+        needed = _modules_in(code.pickled_job) | _names_used(job)
     if _JOB_MODULE in needed:
         path = Path(str(sys.modules[_JOB_MODULE].__file__))
         code.job_file = path.name
@@ -138,6 +137,12 @@ def _pickle_by_value(job: type[Job]) -> bytes:
             f"{job.__name__} refers to something that cannot travel ({error}); "
             "make it in map_setup or reduce_setup instead"
         ) from None
+
+
+def _modules_in(pickled: bytes) -> set[str]:
+    from pickletools import genops
+
+    return sys.modules.keys() & {text for _, text, _ in genops(pickled) if isinstance(text, str)}
 
 
 def _names_used(job: type[Job]) -> set[str]:
@@ -207,5 +212,5 @@ def _sources_at(place: Path, inner: list[str]) -> list[Path]:
 
 
 def _is_installed(place: str) -> bool:
-    libraries = [os.path.dirname(os.__file__), *site.getsitepackages(), site.getusersitepackages()]
-    return place.startswith(tuple(folder + os.sep for folder in libraries))
+    is_standard = place.startswith(os.path.dirname(os.__file__) + os.sep)
+    return is_standard or not {"site-packages", "dist-packages"}.isdisjoint(Path(place).parts)
