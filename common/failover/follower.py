@@ -44,7 +44,7 @@ class Follower:
         self.txid = 0  # The last record that `master` has replayed.
         self._history = history.recorded(post.folders)
         self._has_joined = False
-        self._trimmed_txid = 0
+        self._trimmed_txid = self._loads = 0
 
     def find_shelf(self, name: str) -> Mirror:
         if name != self._shelf_name:
@@ -53,9 +53,13 @@ class Follower:
 
     async def load(self) -> None:
         """Replaces `master` with what the folders hold."""
-        gc.unfreeze()  # A master may have frozen its objects, and they are garbage now.
+        self._loads += 1
         self.txid, self.master = await asyncio.to_thread(self.mirror.read, self._load)
         self._on_load(self.master)
+        if self._loads > 1:  # The old one may have hidden its objects from the collector.
+            gc.unfreeze()
+            await asyncio.to_thread(gc.collect)
+            gc.freeze()
 
     async def catch_up(self) -> View:
         """Replays all that etcd has committed so far. Raises Unavailable if it cannot."""

@@ -22,6 +22,7 @@ from howdah.common.journal.etcd_tail import EtcdTail, Head
 from howdah.common.journal.journal import Journal
 from howdah.common.journal.shared import SharedStore
 from howdah.common.members import KEEPER_PORT_OFFSET, beside, own_number
+from howdah.common.monitoring.monitor import Metric, Problem, Readings
 from howdah.common.rpc.server import Caller
 from howdah.common.settings.failover import ETCD_ADDRESSES, LEASE_S, TAIL_BYTES_MAX
 from howdah.proto import failover_pb2 as pb
@@ -39,6 +40,7 @@ _OVERDUE_FACTOR = 2
 class Pair:
     def __init__(self, daemon: Daemon, post: Post) -> None:
         config = daemon.config
+        self._monitor = daemon.monitor
         self._title, self._lease_s = post.title, config[LEASE_S]
         self._tail_bytes_max = config[TAIL_BYTES_MAX]
         self.number = own_number(config, post.addresses)
@@ -74,6 +76,7 @@ class Pair:
         async with AsyncExitStack() as stack:
             for channel in self._others.values():
                 await stack.enter_async_context(channel)
+            stack.enter_context(self._monitor.watching(self._read_metrics))
             stack.callback(self._follower.mirror.folders.roll)
             stack.callback(self._follower.mirror.flush)
             while True:
@@ -99,6 +102,15 @@ class Pair:
             self._abstain_until_s = time.monotonic() + self._lease_s * _ABSTAINING_LEASES
             self._resigned.set()
         return pb.Standing(txid=self._follower.txid)
+
+    def _read_metrics(self) -> Readings:
+        tail_bytes = self._follower.mirror.tail_bytes
+        yield Metric("ha_active", "1 for the active of a pair.", self._journal is not None)
+        yield Metric("ha_tail_bytes", "The journal since the last checkpoint.", tail_bytes)
+        if self._trouble and not self._journal:
+            yield Problem(f"it could not take over: {self._trouble}")
+        if self._upkeep_trouble:
+            yield Problem(f"etcd keeps growing: {self._upkeep_trouble}")
 
     def _refusal(self) -> str:
         refusal = f"the {self._title} at {self._address} is a standby"

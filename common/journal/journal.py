@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
+from howdah.common.errors import Standby
+
 
 class Store(Protocol):
     """Local folders (`FolderStore`), or etcd (`SharedStore`)."""
@@ -31,6 +33,7 @@ class Journal:
         self.rounds_begun = self._rounds_done = 0  # Of writing to the store.
         self._pending: list[bytes] = []
         self._sync: asyncio.Task[None] | None = None  # A failed one stays, and fails all after it.
+        self._is_closed = False
         self._writer = ThreadPoolExecutor(1, "journal")
 
     def append(self, record: bytes) -> int:
@@ -68,12 +71,15 @@ class Journal:
         await asyncio.get_running_loop().run_in_executor(self._writer, self.store.roll)
 
     async def close(self) -> None:
-        """Waits for the write in progress, if any. Whoever still waits must be cancelled first."""
+        """For an active that steps down. It waits for the write in progress, and begins no more."""
+        self._is_closed = True
         if self._sync:
             await asyncio.gather(self._sync, return_exceptions=True)
         self._writer.shutdown(wait=False)
 
     async def _next_round(self) -> None:
+        if self._is_closed:
+            raise Standby("the active has stepped down")
         self._sync = self._sync or asyncio.create_task(self._write_pending())
         await asyncio.shield(self._sync)  # One caller's hanging up must not cancel it for all.
 

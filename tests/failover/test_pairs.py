@@ -1,6 +1,7 @@
 """Real pairs on real etcd. Each test leaves the shared cluster whole."""
 
 import json
+import shutil
 import signal
 import socket
 import ssl
@@ -15,13 +16,14 @@ from howdah.client.failover import standing, standings
 from howdah.client.hdfs.admin import Admin
 from howdah.client.yarn.client import YarnClient
 from howdah.common.addresses import split_address
-from howdah.common.errors import AccessDenied, Standby, Unauthenticated, Unavailable
+from howdah.common.errors import AccessDenied, HowdahError, Standby, Unauthenticated, Unavailable
 from howdah.common.journal.etcd import Etcd
 from howdah.common.members import KEEPER_PORT_OFFSET, beside
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import ETCD_CA_FILE, Credentials
 from howdah.common.settings.failover import ETCD_ADDRESSES
+from howdah.deploy.process import stop_all
 from howdah.deploy.setup import port_finder
 from howdah.proto import failover_pb2
 from howdah.proto import namenode_pb2 as pb
@@ -44,7 +46,9 @@ def pairs(tmp_path_factory):
 @pytest.fixture
 def ha(pairs):
     pairs.start()
-    return pairs
+    yield pairs
+    for daemon in pairs.daemons("namenode", "resourcemanager", "datanode", "nodemanager"):
+        assert "Traceback" not in daemon.log.read_text(), daemon.log
 
 
 def standby(cluster, role):
@@ -278,3 +282,23 @@ def test_a_single_namenode_becomes_a_pair_and_survives_a_full_etcd(new_cluster):
         assert any("quota" in it.log.read_text() for it in cluster.daemons("namenode"))
     finally:
         cluster.stop()
+
+
+def test_a_pair_starts_again_from_its_folders_when_etcds_data_is_lost(new_cluster):
+    cluster = new_cluster(roles=["etcd", "namenode", "datanode"], ha=True)
+    first, second = cluster.daemons("namenode")
+    with cluster.filesystem() as files:
+        files.write_bytes("/kept", b"kept")
+        newer, older = cluster.active("namenode"), standby(cluster, "namenode")
+    cluster.stop()
+    shutil.rmtree(cluster.daemon("etcd").folder)
+    with pytest.raises(HowdahError, match="etcd has lost the journal"):
+        cluster.start("etcd", "namenode")
+    stop_all([first, second])
+    shutil.rmtree(older.folder / "name")
+    (newer.folder / "name").rename(first.folder / "name")
+    (first.folder / "name/etcd-history").unlink()
+    cluster.start("namenode", "datanode")
+    cluster.run("hdfs", "haadmin", "-transitionToActive", "nn2")
+    with cluster.filesystem() as files:
+        assert files.read_bytes("/kept") == b"kept"

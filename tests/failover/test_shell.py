@@ -65,7 +65,10 @@ class Names:
         raise FileNotFoundError(b",".join(self.names).decode())
 
     async def msync(self, request, caller):
-        await asyncio.Event().wait()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await self.journal.synced()
 
 
 class Bed:
