@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import resource
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -20,7 +21,7 @@ from howdah.common.http.listening import serving_http
 from howdah.common.monitoring.monitor import Monitor
 from howdah.common.presence import announce, lock_folder
 from howdah.common.rpc.channel import AsyncChannel
-from howdah.common.rpc.server import serving
+from howdah.common.rpc.server import Dispatcher, serving
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import IDENTITY_FILE, Credentials, trusted_pem
 from howdah.common.settings.cluster import BIND_HOST, LOG_LEVEL, TLS_ENABLED
@@ -52,6 +53,7 @@ class Daemon:
         #: The certificate and key that this daemon's listeners present; None without TLS.
         self.identity_file = config.home / IDENTITY_FILE if config[TLS_ENABLED] else None
         self.monitor = Monitor(role, self.node)
+        self.dispatcher = Dispatcher(self.monitor.calls)
         self._monitor_port = 0
 
     def serving(
@@ -63,7 +65,7 @@ class Daemon:
             port=port,
             authority=self.authority,
             identity_pem=self.identity_file.read_bytes() if self.identity_file else None,
-            calls=self.monitor.calls,
+            dispatcher=self.dispatcher,
         )
 
     @asynccontextmanager
@@ -126,6 +128,13 @@ def run(
             error = error.exceptions[0]
         raise error from None
     log.info("stopped")
+
+
+def allow_many_open_files() -> int:
+    """Raises the usual soft limit of 1,024 as far as it goes, and returns it."""
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    return hard_limit
 
 
 def log_file(path: Path) -> logging.Handler:

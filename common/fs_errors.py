@@ -59,6 +59,10 @@ class BlockMissing(FileSystemError):
     """No replica of a block can be read."""
 
 
+class NoReplica(HowdahError, OSError):
+    """This DataNode lacks the replica, or has only an outdated or shorter one."""
+
+
 class ClusterMismatch(HowdahError):
     """A folder belongs to another cluster than the NameNode's."""
 

@@ -29,10 +29,11 @@ M = TypeVar("M", bound=Message)
 Buffer = bytes | bytearray | memoryview
 
 MESSAGE_BYTES_MAX = 4 * 1024 * 1024
+VARINT_BYTES_MAX = 5
 #: Reads smaller than this are buffered, and writes smaller than this are joined.
 _SMALL_BYTES = 16 * 1024
 _TLS_FILE_READ_BYTES = 256 * 1024
-_VARINT_BYTES_MAX = 5
+_TLS_FIRST_BYTE = b"\x16"
 
 
 class ProtocolError(HowdahError, ConnectionError):
@@ -116,6 +117,14 @@ class Connection:
             raise ProtocolError(f"a message of {length:,} bytes is past the limit of {bytes_max:,}")
         return parse(message_type, self.receive(length))
 
+    def receive_some(self) -> bytes:
+        """Waits for at least a byte. Empty if the peer hangs up instead."""
+        return self.receive(len(self._unread)) if self.has_more() else b""
+
+    def peek(self) -> bytes:
+        """The next byte, which stays unread. Empty if the peer hangs up instead."""
+        return bytes(self._unread[:1]) if self.has_more() else b""
+
     def has_more(self) -> bool:
         """Waits for a byte. False if the peer hangs up instead."""
         if not self._unread:
@@ -143,7 +152,7 @@ class Connection:
 
     def _receive_varint(self) -> int:
         value = 0
-        for position in range(_VARINT_BYTES_MAX):
+        for position in range(VARINT_BYTES_MAX):
             (byte,) = self.receive(1)
             value |= (byte & 0x7F) << (7 * position)
             if byte < 0x80:
@@ -173,7 +182,11 @@ def first_readable(connections: Sequence[Connection], timeout_s: float) -> Conne
 
 
 def delimited(message: Message) -> bytes:
-    body = message.SerializeToString()
+    return with_length(message.SerializeToString())
+
+
+def with_length(body: bytes) -> bytes:
+    """Behind its length as a varint."""
     prefix, length = bytearray(), len(body)
     while length >= 0x80:
         prefix.append(length & 0x7F | 0x80)
@@ -219,7 +232,8 @@ class Listener:
     """Calls `handle` with each connection, on a thread of its own, and then closes it.
 
     Past `connections_max`, newcomers wait in the kernel's queue. With an `identity_file` (a
-    certificate and its key) every connection is TLS. Authenticating the caller is up to `handle`.
+    certificate and its key) every connection is TLS, unless `admits_plain` lets its host choose.
+    Authenticating the caller is up to `handle`.
     """
 
     def __init__(
@@ -231,6 +245,7 @@ class Listener:
         identity_file: Path | None,
         connections_max: int,
         timeout_s: float,
+        admits_plain: Callable[[str], bool] = lambda host: False,
     ) -> None:
         import logging
 
@@ -239,6 +254,7 @@ class Listener:
         self._log = logging.getLogger(__name__)
         self._handle = handle
         self._context = _server_context(identity_file) if identity_file else None
+        self._admits_plain = admits_plain
         self._timeout_s = timeout_s
         self._slots = threading.Semaphore(connections_max)
         self._open: set[Connection] = set()
@@ -277,7 +293,7 @@ class Listener:
     def _serve(self, stream: socket.socket, peer: str) -> None:
         try:
             stream.settimeout(self._timeout_s)
-            if self._context:
+            if self._context and not self._stays_plain(stream, peer):
                 stream = self._context.wrap_socket(stream, server_side=True)
             connection = Connection(stream, peer)
             self._open.add(connection)
@@ -292,6 +308,10 @@ class Listener:
         finally:
             stream.close()
             self._slots.release()
+
+    def _stays_plain(self, stream: socket.socket, peer: str) -> bool:
+        is_admitted = self._admits_plain(split_address(peer)[0])
+        return is_admitted and stream.recv(1, socket.MSG_PEEK) != _TLS_FIRST_BYTE
 
 
 def _poll(streams: list[socket.socket], event: int, timeout_s: float | None) -> dict[int, int]:

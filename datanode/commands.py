@@ -10,9 +10,10 @@ from functools import partial
 
 from howdah.common.blocks.operations import header_of
 from howdah.common.errors import EXPECTED, describe
+from howdah.common.fs_errors import NoReplica
 from howdah.datanode.reports import News
 from howdah.datanode.storage.replica import State
-from howdah.datanode.storage.store import NoReplica, ReplicaStore
+from howdah.datanode.storage.store import ReplicaStore
 from howdah.datanode.throttle import Throttle
 from howdah.datanode.transfer.sending import Copier
 from howdah.proto import datanode_pb2 as wire

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import resource
 from contextlib import AsyncExitStack
 from functools import cache
 
 from howdah.common.addresses import each_address
-from howdah.common.daemon import Daemon
+from howdah.common.daemon import Daemon, allow_many_open_files
+from howdah.common.ipc.admission import Admission
 from howdah.common.presence import lock_folder
 from howdah.common.settings import datanode as settings
 from howdah.common.settings.cluster import NAMENODE_ADDRESS
@@ -22,7 +22,7 @@ from howdah.proto.hdfs_pb2 import DatanodeId
 
 async def serve(daemon: Daemon) -> None:
     config = daemon.config
-    _allow_many_open_files()
+    allow_many_open_files()  # Each transfer holds two files and up to two sockets.
     pools = Pools(_open_volumes(daemon))
     timeout_s = config[settings.SOCKET_TIMEOUT_S]
     server = TransferServer(pools, daemon.authority, daemon.credentials.trusted_pem, timeout_s)
@@ -33,14 +33,16 @@ async def serve(daemon: Daemon) -> None:
         identity_file=daemon.identity_file,
         connections_max=config[settings.TRANSFER_THREADS_MAX],
         timeout_s=timeout_s,
+        admits_plain=Admission(config).admits,
     ) as listener:
+        port = config[settings.ADVERTISED_PORT] or listener.port
         identity = DatanodeId(
             ip_addr=daemon.advertised_host,
             host_name=daemon.node,
             uuid=pools.volumes.node_id,
-            xfer_port=config[settings.ADVERTISED_PORT] or listener.port,
+            xfer_port=port,
             info_port=0,
-            ipc_port=0,
+            ipc_port=port,
         )
         announce_once = cache(lambda: daemon.ready(transfer=listener.port))
         pool = PoolService(identity, pools, server, config)
@@ -70,9 +72,3 @@ def _open_volumes(daemon: Daemon) -> Volumes:
             volume.fail(error)
         volumes.append(volume)
     return Volumes(volumes)
-
-
-def _allow_many_open_files() -> None:
-    """Each transfer holds two files and up to two sockets, and the usual soft limit is 1,024."""
-    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))

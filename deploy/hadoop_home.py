@@ -17,6 +17,7 @@ from howdah.common.security.credentials import Credentials, write_secret
 from howdah.common.security.tokens import KIND, Token
 from howdah.common.settings.cluster import DEFAULT_FS, RETRY_PATIENCE_S
 from howdah.common.settings.failover import HADOOP_ADDRESSES
+from howdah.common.settings.namenode import BLOCK_SIZE, REPLICATION
 from howdah.proto import hdfs_pb2
 from howdah.proto.token_file_pb2 import TokenFile
 
@@ -57,6 +58,17 @@ def _core_site(config: Config) -> dict[str, str]:
 
 
 def _hdfs_site(config: Config) -> dict[str, str]:
+    return {
+        # Java takes these two from its own settings, and never from the NameNode.
+        REPLICATION.key: str(config[REPLICATION]),
+        BLOCK_SIZE.key: str(config[BLOCK_SIZE]),
+        # Or a write fails with a DataNode whenever there is no spare one to take its place.
+        "dfs.client.block.write.replace-datanode-on-failure.best-effort": "true",
+        **_name_service(config),
+    }
+
+
+def _name_service(config: Config) -> dict[str, str]:
     """Tells Hadoop's clients of both NameNodes of a pair, which they try in turn."""
     if not config[HADOOP_ADDRESSES]:
         return {}

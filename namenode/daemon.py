@@ -5,14 +5,16 @@ from __future__ import annotations
 import ctypes
 from functools import partial
 
-from howdah.common.addresses import each_address
+from howdah.common.addresses import each_address, split_address
 from howdah.common.daemon import Daemon
 from howdah.common.failover.post import Post
 from howdah.common.failover.seat import take_seat
+from howdah.common.members import hadoop_addresses
 from howdah.common.settings.cluster import NAMENODE_ADDRESS
 from howdah.common.settings.namenode import AUDIT_LOG
 from howdah.namenode.audit import Audit
 from howdah.namenode.folders import name_folders
+from howdah.namenode.hadoop_front import SERVICE, serving_hadoop
 from howdah.namenode.master import SERVICES, NameNode
 
 _M_MMAP_THRESHOLD = -3  # From glibc's malloc.h.
@@ -32,8 +34,12 @@ async def serve(daemon: Daemon) -> None:
         load=partial(NameNode, daemon, audit),
     )
     seat = take_seat(daemon, post)
-    async with daemon.serving(seat.services, seat.port) as port:
-        await seat.run(lambda: daemon.ready(grpc=port))
+    _, hadoop_port = split_address(hadoop_addresses(config)[seat.number - 1])
+    async with (
+        daemon.serving(seat.services, seat.port) as port,
+        serving_hadoop(daemon, seat.services[SERVICE], hadoop_port) as hadoop_ports,
+    ):
+        await seat.run(lambda: daemon.ready(grpc=port, **hadoop_ports))
 
 
 def _unmap_large_buffers_when_freed() -> None:

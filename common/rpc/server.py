@@ -41,6 +41,55 @@ class Caller(NamedTuple):
     peer: str = ""  # The network address, for the audit log.
 
 
+class Route(NamedTuple):
+    """From a method to its handler."""
+
+    name: str
+    request_type: type[Message]
+    handle: Callable[[Message, Caller], Any]
+
+    @classmethod
+    def to(cls, method: MethodDescriptor, handlers: object) -> Route:
+        handle = getattr(handlers, handler_name(method))
+        return cls(method.name, GetMessageClass(method.input_type), handle)
+
+
+class Dispatcher:
+    """Runs the calls of all of a server's protocols, under one limit and one tally."""
+
+    def __init__(self, calls: Tally | None = None) -> None:
+        self._calls = calls
+        self._calls_in_progress = 0
+
+    async def run(self, route: Route, payload: bytes, identify: Callable[[], Caller]) -> bytes:
+        """The serialised response. What it raises is `errors.EXPECTED`, and for the caller."""
+        self._calls_in_progress += 1
+        began, failed = time.monotonic(), True
+        try:
+            caller = identify()
+            if self._calls_in_progress > USER_CALLS_MAX and not caller.principal.is_daemon:
+                raise errors.Unavailable(f"the daemon is busy with over {USER_CALLS_MAX} calls")
+            response = route.handle(_parse(route.request_type, payload), caller)
+            if inspect.isawaitable(response):
+                response = await response
+            reply: bytes = response.SerializeToString()
+            failed = False
+            return reply
+        except errors.FatalError:
+            log.critical("stopping: %s failed", route.name, exc_info=True)
+            os._exit(os.EX_SOFTWARE)
+        except errors.EXPECTED:
+            raise
+        except Exception as bug:
+            log.exception("%s failed", route.name)
+            message = f"{route.name} hit a bug ({bug!r}); the daemon's log has the traceback"
+            raise errors.InternalError(message) from None
+        finally:
+            self._calls_in_progress -= 1
+            if self._calls:
+                self._calls.add(route.name, time.monotonic() - began, failed=failed)
+
+
 @asynccontextmanager
 async def serving(
     services: Mapping[ServiceDescriptor, object],
@@ -49,14 +98,14 @@ async def serving(
     port: int,
     authority: Authority,
     identity_pem: bytes | None,
-    calls: Tally | None = None,
+    dispatcher: Dispatcher | None = None,
 ) -> AsyncIterator[int]:
     """Serves until the block ends, and yields the port.
 
     The method `getFileInfo` goes to `handlers.get_file_info(request, caller)`, which may be a
     coroutine. What it raises is raised at the caller.
     """
-    gate = _Gate(authority, calls)
+    gate = _Gate(authority, dispatcher or Dispatcher())
     server = grpc.aio.server(
         handlers=[gate.guard(service, handlers) for service, handlers in services.items()],
         options=_OPTIONS,
@@ -85,55 +134,29 @@ def handler_name(method: MethodDescriptor) -> str:
 
 
 class _Gate:
-    def __init__(self, authority: Authority, calls: Tally | None) -> None:
+    def __init__(self, authority: Authority, dispatcher: Dispatcher) -> None:
         self._authority = authority
-        self._calls = calls
-        self._calls_in_progress = 0
+        self._dispatcher = dispatcher
 
     def guard(self, service: ServiceDescriptor, handlers: object) -> grpc.GenericRpcHandler:
         methods = {
-            method.name: self._guard_method(method, getattr(handlers, handler_name(method)))
+            method.name: self._guard_method(Route.to(method, handlers))
             for method in service.methods
         }
         return grpc.method_handlers_generic_handler(service.full_name, methods)
 
-    def _guard_method(
-        self, method: MethodDescriptor, handle: Callable[[Message, Caller], Any]
-    ) -> grpc.RpcMethodHandler[bytes, Any]:
-        request_type = GetMessageClass(method.input_type)
-
+    def _guard_method(self, route: Route) -> grpc.RpcMethodHandler[bytes, Any]:
         async def serve(payload: bytes, context: Any) -> bytes:
-            self._calls_in_progress += 1
-            began, failed = time.monotonic(), True
             try:
-                caller = self._admit(context)
-                response = handle(_parse(request_type, payload), caller)
-                if inspect.isawaitable(response):
-                    response = await response
-                reply: bytes = response.SerializeToString()
-                failed = False
-                return reply
-            except errors.FatalError:
-                log.critical("stopping: %s failed", method.name, exc_info=True)
-                os._exit(os.EX_SOFTWARE)
+                return await self._dispatcher.run(route, payload, lambda: self._identify(context))
             except errors.EXPECTED as error:
                 return _refuse(context, error)
-            except Exception as bug:
-                log.exception("%s failed", method.name)
-                message = f"{method.name} hit a bug ({bug!r}); the daemon's log has the traceback"
-                return _refuse(context, errors.InternalError(message))
-            finally:
-                self._calls_in_progress -= 1
-                if self._calls:
-                    self._calls.add(method.name, time.monotonic() - began, failed=failed)
 
         return grpc.unary_unary_rpc_method_handler(serve)
 
-    def _admit(self, context: Any) -> Caller:
+    def _identify(self, context: Any) -> Caller:
         metadata = dict(context.invocation_metadata())
         principal = self._authority.authenticate(metadata.get(TOKEN_KEY, ""))
-        if self._calls_in_progress > USER_CALLS_MAX and not principal.is_daemon:
-            raise errors.Unavailable(f"the daemon is busy with over {USER_CALLS_MAX} calls")
         return Caller(principal, metadata.get(CALL_ID_KEY, b""), context.peer())
 
 

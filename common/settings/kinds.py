@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from howdah.common.errors import ConfigError
+
+if TYPE_CHECKING:
+    from ipaddress import IPv4Network, IPv6Network
 
 T = TypeVar("T")
 
@@ -141,6 +144,15 @@ def addresses(key: str, default: str, about: str) -> Setting[str]:
         return ",".join(_items(raw))
 
     return Setting(key, default, about, "host:port, or a list of those", parse)
+
+
+def networks(key: str, about: str) -> Setting[list[IPv4Network | IPv6Network]]:
+    def parse(raw: str | list[str]) -> list[IPv4Network | IPv6Network]:
+        from ipaddress import ip_network
+
+        return list(map(ip_network, _items(raw)))
+
+    return Setting(key, "", about, "a list of networks such as 10.1.0.0/16", parse)
 
 
 def mapping(key: str, default: dict[str, Raw], about: str) -> Setting[dict[str, Raw]]:

@@ -19,7 +19,8 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from howdah.common.blocks.checksums import ChecksumError
-from howdah.common.errors import HowdahError, describe, require
+from howdah.common.errors import describe, require
+from howdah.common.fs_errors import NoReplica
 from howdah.datanode.storage.loading import find_replicas
 from howdah.datanode.storage.replica import Header, Replica, ReplicaReader, State
 from howdah.datanode.storage.volume import Volumes
@@ -29,10 +30,6 @@ log = logging.getLogger(__name__)
 
 _LOCKS = 1021  # Blocks share them. A prime, since ids come in steps.
 _FENCES_MAX = 100_000
-
-
-class NoReplica(HowdahError, OSError):
-    """This DataNode lacks the replica, or has only an outdated or shorter one."""
 
 
 class Summary(NamedTuple):

@@ -12,6 +12,8 @@ from howdah.common.blocks import checksums, operations
 from howdah.common.blocks.checksums import CHUNK_BYTES
 from howdah.common.blocks.operations import BATCH_BLOCKS_MAX, BATCH_BYTES_MAX
 from howdah.common.errors import EXPECTED, InvalidRequest, LimitExceeded, describe
+from howdah.common.fs_errors import NoReplica
+from howdah.common.ipc.conversation import MAGIC
 from howdah.common.security import block_tokens
 from howdah.common.security.authority import Authority
 from howdah.common.security.block_tokens import Access
@@ -19,8 +21,8 @@ from howdah.common.transport import Connection
 from howdah.datanode.storage.batch import WholeBlock, store_blocks
 from howdah.datanode.storage.pools import Pools
 from howdah.datanode.storage.replica import State
-from howdah.datanode.storage.store import NoReplica, ReplicaStore
-from howdah.datanode.transfer import sending
+from howdah.datanode.storage.store import ReplicaStore
+from howdah.datanode.transfer import hadoop_calls, sending
 from howdah.datanode.transfer.receiver import Receiver
 from howdah.proto import datatransfer_pb2 as wire
 
@@ -41,6 +43,9 @@ class TransferServer:
 
     def serve(self, connection: Connection) -> None:
         """A refusal ends the connection, since the rest of the request may still be on its way."""
+        if connection.peek() == MAGIC[:1]:
+            hadoop_calls.serve(connection, self._visible_length)
+            return
         while connection.has_more():
             self.busy.add(connection)
             try:
@@ -156,6 +161,10 @@ class TransferServer:
         with store.open_reader(block.block_id, block.generation_stamp, block.num_bytes) as reader:
             self.copier.copy(reader, header, request.targets, wire.WriteBlock.TRANSFER_OPEN)
         return wire.Reply(status=wire.SUCCESS)
+
+    def _visible_length(self, header: wire.BlockHeader) -> int:
+        store, block = self._admit(header, Access.READ), header.block
+        return store.get(block.block_id, block.generation_stamp).visible_length
 
     def _measure(self, request: wire.MeasureBlock) -> wire.Reply:
         store, block = self._admit(request.header, Access.READ), request.header.block

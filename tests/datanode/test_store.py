@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from howdah.common.blocks import checksums
 from howdah.common.blocks.checksums import ChecksumError
 from howdah.common.errors import ConfigError
+from howdah.common.fs_errors import NoReplica
 from howdah.datanode import reports
 from howdah.datanode.scanner import Progress, Scanner
 from howdah.datanode.storage.batch import store_blocks
 from howdah.datanode.storage.pools import Pools
 from howdah.datanode.storage.replica import State
-from howdah.datanode.storage.store import NoReplica
 from howdah.datanode.storage.writer import Fenced
 from howdah.datanode.throttle import Throttle
 from tests.datanode.forgetful_disk import ForgetfulDisk

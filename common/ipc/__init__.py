@@ -1,0 +1,1 @@
+"""Hadoop IPC: how Hadoop's own clients call a NameNode or a DataNode."""
