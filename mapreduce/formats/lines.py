@@ -112,20 +112,25 @@ def _line_ends(data: bytes) -> binary.Vector:
 class LineWriter(Writer):
     def __init__(self, file: BinaryIO, separator: str) -> None:
         super().__init__(file)
-        self._separator = _to_bytes(separator)
+        self._separator = separator
 
     def write_columns(self, keys: pa.Array, values: pa.Array) -> None:
-        keys, values = _as_text(keys), _as_text(values)
-        separator, newline = self._separator, b"\n"
-        if keys.null_count or values.null_count:
-            separator = pc.if_else(pc.and_(keys.is_valid(), values.is_valid()), separator, b"")
-            newline = pc.if_else(pc.or_(keys.is_valid(), values.is_valid()), newline, b"")
-            keys, values = keys.fill_null(b""), values.fill_null(b"")
-        lines = pc.binary_join_element_wise(keys, separator, values, newline, b"")
-        self.file.write(binary.parts_of(lines)[1].data)
+        self.file.write(join_lines(keys, self._separator, values))
 
 
-def _as_text(column: pa.Array) -> pa.Array:
+def join_lines(keys: pa.Array, separator: str, values: pa.Array) -> memoryview:
+    """A line for each record. None is left out, with the separator."""
+    keys, values = as_text(keys), as_text(values)
+    between, newline = _to_bytes(separator), b"\n"
+    if keys.null_count or values.null_count:
+        between = pc.if_else(pc.and_(keys.is_valid(), values.is_valid()), between, b"")
+        newline = pc.if_else(pc.or_(keys.is_valid(), values.is_valid()), newline, b"")
+        keys, values = keys.fill_null(b""), values.fill_null(b"")
+    lines = pc.binary_join_element_wise(keys, between, values, newline, b"")
+    return binary.parts_of(lines)[1].data
+
+
+def as_text(column: pa.Array) -> pa.Array:
     """As bytes, with nulls for None."""
     if column.type in (pa.int64(), pa.null()):
         column = column.cast(pa.string())

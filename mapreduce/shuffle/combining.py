@@ -72,8 +72,10 @@ def combined(
     combine: Callable[[list[Records]], Iterable[Records]],
     budget_bytes: int,
     counters: Counters,
+    *,
+    always: bool = False,
 ) -> Iterator[Records]:
-    """Combines for as long as that pays. Every key's values stay in their order."""
+    """Combines for as long as that pays, or `always`. Every key's values stay in their order."""
     # Joining the batches doubles them, and finding the groups takes as much again.
     pile_bytes_max = min(budget_bytes // 3, _PILE_BYTES_MAX)
     pile, batches = Pile(), iter(batches)
@@ -88,5 +90,5 @@ def combined(
         rows_out = yield from _counted(combine(pile.take_batches()))
         counters.add(COMBINE_OUTPUT_RECORDS, rows_out)
         pa.default_memory_pool().release_unused()
-        if rows_out > 0.9 * rows_in:
+        if rows_out > 0.9 * rows_in and not always:
             yield from batches

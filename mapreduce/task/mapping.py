@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, islice, starmap
+from itertools import chain, groupby, islice, starmap
 from typing import TYPE_CHECKING
 
 from howdah.mapreduce.counters import (
@@ -114,6 +114,7 @@ class Mapper:
         self._job = job
         self._place = place
         self._progress = job.attempt.progress
+        self._piece = Piece("", 0, 0, 0)  # The one being read.
         self._chunks = self._read(pieces, chunks_max)
 
     def columns(self) -> Iterator[Columns]:
@@ -125,6 +126,10 @@ class Mapper:
             self._progress.counters.add(MAP_OUTPUT_RECORDS, len(keys))
             self._progress.tick()
             yield keys, values
+
+    def chunks_by_piece(self) -> Iterator[tuple[Piece, Iterator[Chunk]]]:
+        """In place of `columns`, for a front that maps the input itself."""
+        return groupby(self._chunks, lambda _: self._piece)
 
     def close(self) -> None:
         self._chunks.close()
@@ -163,6 +168,7 @@ class Mapper:
         progress.counters.add_all([(*MAP_INPUT_RECORDS, 0), (*MAP_OUTPUT_RECORDS, 0)])
         for piece, file in open_pieces(job.attempt, pieces):
             job.input_file = piece.uri
+            self._piece = piece
             self._place.at(reading := f"while reading {piece.uri}")
             before = done_bytes - piece.start
             chunks = job.input_format.read_chunks(file, piece, job.attempt.config)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from howdah.common.settings.job import MERGE_RUNS_MAX
@@ -23,14 +23,24 @@ from howdah.mapreduce.task.grouping import reduce_calls
 from howdah.mapreduce.task.running import Place, budget_bytes, running
 
 
-def run_reduce(attempt: Attempt, outputs: MapOutputs, maps: int) -> None:
+def run_reduce(
+    attempt: Attempt,
+    outputs: MapOutputs,
+    maps: int,
+    front: Callable[[Job, Place, Iterator[Groups]], Iterator[Columns]] | None = None,
+) -> None:
+    """`front` reduces the groups in place of the job's methods."""
     budget, progress = budget_bytes(attempt), attempt.progress
     runs_max, in_any_order = attempt.config[MERGE_RUNS_MAX], not attempt.job.sort
     sorter = Sorter(budget, runs_max, attempt.scratch, progress, in_any_order=in_any_order)
     with running(attempt) as (job, place), closing(sorter):
         for records in receive(outputs, maps, budget // 4, attempt.scratch, progress):
             sorter.add(records)
-        written = write_part(attempt, "r", _reduced(job, place, sorter))
+        if front:
+            batches = front(job, place, _counted_groups(sorter, progress, every_key=False))
+        else:
+            batches = _reduced(job, place, sorter)
+        written = write_part(attempt, "r", batches)
         progress.counters.add(REDUCE_OUTPUT_RECORDS, written)
 
 
