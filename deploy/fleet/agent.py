@@ -1,4 +1,4 @@
-"""A host's end of `howdah deploy`: one request as JSON on its input, and the reply on its output."""
+"""A host's end of `howdah deploy`. It reads one request, and prints the reply, both as JSON."""
 
 from __future__ import annotations
 
