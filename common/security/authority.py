@@ -118,6 +118,16 @@ class Authority:
             raise Unauthenticated(f"the token of {principal.user} was revoked; {remedy}")
         return principal
 
+    def token_of(self, packed_identifier: bytes) -> Token:
+        """For a handshake in which the caller proves that it knows the password. Never send it."""
+        try:
+            identifier = Identifier.unpack(packed_identifier)
+        except ValueError:
+            raise Unauthenticated("the token is malformed") from None
+        if not self._knows(identifier.key_id):
+            raise Unauthenticated("the token is not from this cluster, or is older than its keys")
+        return Token(identifier, self._sign(identifier.key_id, identifier.pack()))
+
     def principal(self, user: str) -> Principal:
         groups = frozenset(group for group, users in self._members.items() if user in users)
         return Principal(user, groups, is_superuser=user == self.superuser)
@@ -154,9 +164,12 @@ class Authority:
         return hmac.digest(self._keys[key_id], message, _DIGEST)
 
     def _verifies(self, key_id: int, message: bytes, signature: bytes) -> bool:
+        return self._knows(key_id) and hmac.compare_digest(self._sign(key_id, message), signature)
+
+    def _knows(self, key_id: int) -> bool:
         if key_id == max(self._keys) + 1 and self._keys_file:  # A rotation may have begun.
             self._keys = {**_read_keys(self._keys_file), **self._keys}
-        return key_id in self._keys and hmac.compare_digest(self._sign(key_id, message), signature)
+        return key_id in self._keys
 
     def _now_ms(self) -> int:
         return int(self._clock() * 1000)
