@@ -24,6 +24,8 @@ from howdah.proto.token_file_pb2 import TokenFile
 _COMMANDS = ("hadoop", "hdfs", "mapred", "yarn")
 _STREAMING_JAR = "share/hadoop/tools/lib/hadoop-streaming.jar"  # Found by name, and never opened.
 _FAILOVER_PROVIDER = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
+#: Java notices a frozen active only by this timeout. The NameNode holds no call past 10 s.
+_PAIR_TIMEOUT_MS = "15000"
 _TOKEN_FILE_HEADER = b"HDTS\x01"
 
 
@@ -54,6 +56,7 @@ def _core_site(config: Config) -> dict[str, str]:
     return {
         DEFAULT_FS.key: config[DEFAULT_FS],
         "hadoop.security.authentication": "SIMPLE",  # In lower case, hdfs-native ignores the token.
+        **({"ipc.client.rpc-timeout.ms": _PAIR_TIMEOUT_MS} if config[HADOOP_ADDRESSES] else {}),
     }
 
 
