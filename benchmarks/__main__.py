@@ -26,6 +26,8 @@ ROWS = {
         jobs.average_batch,
         jobs.sort,
         jobs.tenfold,
+        scale.million,
+        scale.scheduler,
         failover.failover,
         failover.etcd_journal,
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -26,4 +27,5 @@ def run_command(program: str, command: Callable[[list[str]], int]) -> NoReturn:
         code = 1
     except KeyboardInterrupt:
         code = INTERRUPTED
+    gc.freeze()  # Or the exit would walk every object of gRPC and protobuf, several times.
     sys.exit(code)

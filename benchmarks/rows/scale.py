@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from benchmarks.bench import Bench, Comparison, Results, median
+import sys
+from contextlib import redirect_stdout
+
+from benchmarks import million_files
+from benchmarks.bench import Bench, Comparison, Figure, Results, median
 from benchmarks.systems import Hadoop, Howdah
+from howdah.testing.cluster import LocalCluster
+from tests.resourcemanager.simulation import allocation_workload
 
 
 def up(bench: Bench) -> Results:
@@ -21,3 +27,24 @@ def up(bench: Bench) -> Results:
 
     peers = {"HDFS alone": median(lambda: start(Hadoop()), 3)} if "hadoop" in bench.peers else {}
     yield Comparison("`howdah up --nodes 3`", median(start_howdah, 3), peers, must=2)
+
+
+def million(bench: Bench) -> Results:
+    with bench.scratch() as scratch:
+        cluster = LocalCluster(scratch / "home")
+        try:
+            bytes_per_file, restart_s = million_files.measure(cluster)
+        finally:
+            cluster.stop()
+    yield Figure("a million files: NameNode memory", bytes_per_file, "bytes a file", at_most=400)
+    yield Figure("a million files: restart after `kill -9`", restart_s, "s", at_most=15)
+
+
+def scheduler(bench: Bench) -> Results:
+    """The whole ResourceManager core: asking, granting, launching, ending and heartbeats."""
+    for policy in ("capacity", "fair", "fifo"):
+        with redirect_stdout(sys.stderr):  # It prints its seed.
+            simulation = allocation_workload(policy)
+        rate = simulation.allocations / simulation.core_seconds
+        work = f"{policy} scheduler, 1,000 nodes, 500 applications"
+        yield Figure(work, rate, "allocations/s", at_least=10_000)
