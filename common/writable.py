@@ -11,6 +11,11 @@ def pack_vint(value: int) -> bytes:
     return (marker - length).to_bytes(1, signed=True) + magnitude.to_bytes(length)
 
 
+def vint_bytes(first_byte: int) -> int:
+    """The whole length of the integer that starts with this byte."""
+    return 2 + (0x8F - first_byte) % 8 if 0x80 <= first_byte < 0x90 else 1
+
+
 def unpack_vint(data: bytes, offset: int) -> tuple[int, int]:
     """The value, and the offset after it. Raises ValueError if the data ends first."""
     first = int.from_bytes(_take(data, offset, 1), signed=True)

@@ -3,16 +3,22 @@
 Importing this loads neither Arrow nor numpy, so submitting a job stays quick.
 """
 
+from howdah.mapreduce.chains import chained
 from howdah.mapreduce.committer import Committer
 from howdah.mapreduce.fields import descending
 from howdah.mapreduce.formats.base import InputFormat, NullOutput, OutputFormat, Writer
 from howdah.mapreduce.formats.fixed import FixedLengthInput, FixedLengthOutput
-from howdah.mapreduce.formats.text import TextInput, TextOutput
-from howdah.mapreduce.job import Job
+from howdah.mapreduce.formats.sequence import SequenceFileInput, SequenceFileOutput
+from howdah.mapreduce.formats.text import KeyValueInput, NLineInput, TextInput, TextOutput
+from howdah.mapreduce.formats.whole import WholeFileInput
+from howdah.mapreduce.job import Job, Pairs
+from howdah.mapreduce.joins import BroadcastJoin, MergeJoin, ReduceJoin
+from howdah.mapreduce.run.graph import Step, run_graph
 from howdah.mapreduce.run.handle import JobFailed, JobHandle
 from howdah.mapreduce.run.submit import submit
 
 __all__ = [
+    "BroadcastJoin",
     "Committer",
     "FixedLengthInput",
     "FixedLengthOutput",
@@ -20,11 +26,22 @@ __all__ = [
     "Job",
     "JobFailed",
     "JobHandle",
+    "KeyValueInput",
+    "MergeJoin",
+    "NLineInput",
     "NullOutput",
     "OutputFormat",
+    "Pairs",
+    "ReduceJoin",
+    "SequenceFileInput",
+    "SequenceFileOutput",
+    "Step",
     "TextInput",
     "TextOutput",
+    "WholeFileInput",
     "Writer",
+    "chained",
     "descending",
+    "run_graph",
     "submit",
 ]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import index
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from howdah.common.compression import codec_named
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings.job import REDUCERS_MAX
 from howdah.mapreduce.fields import Field, Fields, parse_fields
@@ -39,6 +40,12 @@ class Job:
 
     input_format: InputFormat = TextInput()
     output_format: OutputFormat = TextOutput()
+    #: In place of `input_format`, formats by name. `map_NAME` or `map_batch_NAME` maps each.
+    inputs: Mapping[str, InputFormat] = {}
+    #: The formats of what `write` writes, by name.
+    outputs: Mapping[str, OutputFormat] = {}
+    #: The output's codec: gzip, bzip2, deflate, snappy, lz4 or zstd.
+    compress: str | None = None
     committer: Committer | None = None
     reducers: int | Literal["auto"] = 1
 
@@ -59,6 +66,8 @@ class Job:
     params: Mapping[str, Any]
     #: The URI of the file that is being mapped.
     input_file: str | None = None
+    #: Which of `inputs` that file is in.
+    input_name = ""
     attempt: Attempt
 
     def map(self, key: Any, value: Any, /) -> Pairs:
@@ -91,6 +100,11 @@ class Job:
     def reduce_cleanup(self) -> Pairs:
         return None
 
+    def write(self, output: str, key: Any, value: Any) -> None:
+        """Adds a record to one of `outputs`. `"name/more"` is a file of its own in a folder."""
+        if self.attempt.write_named:
+            self.attempt.write_named(output, key, value)
+
     def count(self, name: str, amount: int = 1, *, group: str | None = None) -> None:
         """Adds to a counter. The group is the job's class name unless given."""
         progress = self.attempt.progress
@@ -100,6 +114,11 @@ class Job:
     def status(self, text: str) -> None:
         """Says what the task is doing, and that it is alive."""
         self.attempt.progress.set_status(str(text))
+
+    @classmethod
+    def problem(cls) -> str | None:
+        """What is wrong with the declarations that a kind of job adds, such as a join."""
+        return None
 
 
 def overrides(job: type[Job], method: str) -> bool:
@@ -122,7 +141,9 @@ def check_job(job: type[Job]) -> None:
     """Raises InvalidRequest for declarations that cannot work, before any task starts."""
     for attribute in ("sort_by", "group_by", "sort_values"):
         declared_fields(job, attribute)
-    if problem := _wrong_value(job) or _wrong_mix(job):
+    if job.compress:
+        codec_named(job.compress)
+    if problem := _wrong_value(job) or _wrong_names(job) or _wrong_mix(job) or job.problem():
         raise InvalidRequest(f"{job.__name__}: {problem}")
 
 
@@ -139,6 +160,26 @@ def _wrong_value(job: type[Job]) -> str | None:
     for wrong, right in _MISNAMED.items():
         if callable(getattr(job, wrong, None)) and not any(overrides(job, name) for name in right):
             return f"{wrong} would never be called; name it {' or '.join(right)}"
+    return None
+
+
+def _wrong_names(job: type[Job]) -> str | None:
+    for attribute, kind, taken in [
+        ("inputs", InputFormat, ("batch", "setup", "cleanup")),
+        ("outputs", OutputFormat, ("part",)),
+    ]:
+        formats = getattr(job, attribute)
+        if not isinstance(formats, Mapping) or not all(
+            isinstance(f, kind) for f in formats.values()
+        ):
+            return f"{attribute} must be a dictionary from names to instances of formats"
+        for name in formats:
+            if not str(name).isidentifier() or name.startswith("_") or name in taken:
+                return f"{name!r} cannot be the name of one of its {attribute}"
+    known = {f"map_{front}{name}" for front in ("", "batch_") for name in job.inputs}
+    strays = {name for name in dir(job) if name.startswith("map_")} - known - set(dir(Job))
+    if job.inputs and strays and not (overrides(job, "map") or overrides(job, "map_batch")):
+        return f"{min(strays)} would never be called; its inputs are {', '.join(job.inputs)}"
     return None
 
 

@@ -6,7 +6,8 @@ import errno
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
 from math import ceil
 from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,13 +17,15 @@ from howdah.client.hdfs.status import BlockLocation, FileStatus
 from howdah.common.errors import InvalidRequest, LimitExceeded, os_error
 from howdah.common.settings.job import (
     INPUT_RECURSIVE,
+    NAMED_INPUTS,
     REDUCERS,
     REDUCERS_MAX,
     SPLIT_BYTES_MAX,
     SPLIT_BYTES_MIN,
 )
-from howdah.mapreduce.formats.base import Piece
+from howdah.mapreduce.formats.base import InputFormat, Piece
 from howdah.mapreduce.job import Job, overrides
+from howdah.mapreduce.joins import BroadcastJoin, MergeJoin, ReduceJoin
 
 if TYPE_CHECKING:
     from howdah.client.hdfs.uris import FileSystems
@@ -40,6 +43,7 @@ class Split(NamedTuple):
     pieces: tuple[Piece, ...]
     nodes: tuple[str, ...] = ()  # Those that hold the most of it.
     racks: tuple[str, ...] = ()
+    input: str = ""  # Which of the job's `inputs` it is of.
 
     @property
     def size(self) -> int:
@@ -72,7 +76,67 @@ def plan_splits(
     job: type[Job], patterns: Iterable[str], config: Config, file_systems: FileSystems, slots: int
 ) -> list[Split]:
     """`slots` is how many tasks can run at once. Input without a byte gives one empty split."""
-    files = _locate(list_inputs(patterns, config, file_systems))
+    if not job.inputs:
+        return _plan(job.input_format, patterns, config, file_systems, slots) or [Split(())]
+    names = list(job.inputs)
+    if issubclass(job, MergeJoin):
+        return _pairs_of_files(names, config, file_systems) or [Split((), input=names[0])]
+    if issubclass(job, BroadcastJoin):
+        del names[1]  # Every map reads it.
+    if issubclass(job, ReduceJoin):
+        names.reverse()  # Values reach a reducer in the order of their splits.
+    splits = [
+        split._replace(input=name)
+        for name in names
+        for split in _plan(
+            job.inputs[name], config[NAMED_INPUTS][name], config, file_systems, slots
+        )
+    ]
+    return splits or [Split((), input=names[0])]
+
+
+def whole_files(name: str, config: Config, file_systems: FileSystems) -> list[Piece]:
+    """The files of one of a job's `inputs`."""
+    found = list_inputs(config[NAMED_INPUTS][name], config, file_systems)
+    return [Piece(fs.qualify(status.path), 0, status.size, status.size) for fs, status in found]
+
+
+def can_cut(input_format: InputFormat, uri: str) -> bool:
+    return input_format.is_splittable(uri) and not input_format.codec_of(uri)
+
+
+def _pairs_of_files(names: list[str], config: Config, file_systems: FileSystems) -> list[Split]:
+    """A split for each file of the first input. Its map finds the file's partner."""
+    lefts, rights = (whole_files(name, config, file_systems) for name in names)
+    if len(lefts) != len(rights):
+        raise InvalidRequest(
+            f"a merge join needs inputs that are partitioned alike, but {names[0]} has "
+            f"{len(lefts)} files and {names[1]} has {len(rights)}; use a ReduceJoin"
+        )
+    return [Split((piece,), input=names[0]) for piece in lefts]
+
+
+def _plan(
+    input_format: InputFormat,
+    patterns: Iterable[str],
+    config: Config,
+    file_systems: FileSystems,
+    slots: int,
+) -> list[Split]:
+    found = list_inputs(patterns, config, file_systems)
+    located = _locate([each for each in found if each[1].size or input_format.reads_empty_files])
+    blocks = {file.uri: file.blocks for file in located}
+    splits: list[Split] = []
+    files = []
+    for file in located:
+        whole = Piece(file.uri, 0, file.size, file.size)
+        open_file = partial(file_systems.holding(file.uri).open, file.uri, "rb")
+        if (pieces := input_format.cut(whole, open_file, config)) is None:
+            files.append(file)
+            continue
+        splits += (_placed([piece], blocks) for piece in islice(pieces, SPLITS_MAX + 1))
+        if len(splits) > SPLITS_MAX:
+            raise LimitExceeded(f"a job has at most {SPLITS_MAX} splits; give each map more")
     work_bytes = sum(file.size + _OPEN_COST_BYTES for file in files)
     bytes_max = config[SPLIT_BYTES_MAX]
     if sum(file.size for file in files) > SPLITS_MAX * bytes_max:
@@ -80,9 +144,7 @@ def plan_splits(
     # Whole waves of equal splits, so that no core idles while the last ones run.
     count = slots * ceil(work_bytes / (slots * bytes_max))
     target_bytes = min(max(ceil(work_bytes / max(count, 1)), config[SPLIT_BYTES_MIN]), bytes_max)
-    blocks = {file.uri: file.blocks for file in files}
-    splits = [_placed(pieces, blocks) for pieces in _cut(job, files, target_bytes)]
-    return splits or [Split(())]
+    return splits + [_placed(pieces, blocks) for pieces in _cut(input_format, files, target_bytes)]
 
 
 def count_reducers(job: type[Job], config: Config, splits: Sequence[Split], slots: int) -> int:
@@ -118,7 +180,7 @@ def _files(fs: BaseFileSystem, status: FileStatus, recursive: bool) -> Iterator[
 def _locate(found: list[tuple[BaseFileSystem, FileStatus]]) -> list[InputFile]:
     files = []
     for fs, run in groupby(found, itemgetter(0)):
-        statuses = [status for _, status in run if status.size]
+        statuses = [status for _, status in run]
         located = checked(fs.block_locations_many(status.path for status in statuses))
         files += [
             InputFile(fs.qualify(status.path), status.size, blocks)
@@ -127,18 +189,22 @@ def _locate(found: list[tuple[BaseFileSystem, FileStatus]]) -> list[InputFile]:
     return files
 
 
-def _cut(job: type[Job], files: list[InputFile], target_bytes: int) -> Iterator[list[Piece]]:
+def _cut(
+    input_format: InputFormat, files: list[InputFile], target_bytes: int
+) -> Iterator[list[Piece]]:
     """Lays the files end to end, and cuts wherever a split is full and the format allows."""
     pieces: list[Piece] = []
     room = target_bytes
     for file in files:
-        is_splittable = job.input_format.is_splittable(file.uri)
+        is_splittable = can_cut(input_format, file.uri)
         if is_splittable and len({frozenset(block.nodes) for block in file.blocks}) > 1:
             yield from filter(None, [pieces])
             yield from ([piece] for piece in _within_blocks(file, target_bytes))
             pieces, room = [], target_bytes
             continue
         room -= _OPEN_COST_BYTES
+        if not file.size:
+            pieces.append(Piece(file.uri, 0, 0, 0))
         start = 0
         while start < file.size:
             if room <= 0:

@@ -474,6 +474,9 @@ class Split(_message.Message):
     PIECES_FIELD_NUMBER: _builtins.int
     NODES_FIELD_NUMBER: _builtins.int
     RACKS_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    input: _builtins.str
+    """Its name, in a job with several."""
     @_builtins.property
     def pieces(self) -> _containers.RepeatedCompositeFieldContainer[Global___Piece]: ...
     @_builtins.property
@@ -486,10 +489,11 @@ class Split(_message.Message):
         pieces: _abc.Iterable[Global___Piece] | None = ...,
         nodes: _abc.Iterable[_builtins.str] | None = ...,
         racks: _abc.Iterable[_builtins.str] | None = ...,
+        input: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["nodes", b"nodes", "pieces", b"pieces", "racks", b"racks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "nodes", b"nodes", "pieces", b"pieces", "racks", b"racks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

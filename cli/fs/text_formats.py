@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import bz2
 import re
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from howdah.cli.fs.items import Item
-from howdah.client.hdfs.base import CHUNK_BYTES
+from howdah.common.compression import CODECS, Chunks, Damaged, as_file
 from howdah.common.errors import InvalidRequest
-
-Chunks = Iterable[bytes | memoryview]
+from howdah.common.sequence.container import SequenceReader
+from howdah.common.sequence.writables import writable_for
 
 
 class _Format(NamedTuple):
@@ -23,30 +20,18 @@ class _Format(NamedTuple):
     decode: Callable[[Chunks], Chunks]
 
 
-def _decompress(new_decoder: Callable[[], Any], chunks: Chunks) -> Iterator[bytes]:
-    """Any number of streams, end to end, a bounded piece at a time."""
-    decoder = None
-    for chunk in chunks:
-        pending, has_more = bytes(chunk), True
-        while has_more:
-            decoder = decoder or new_decoder()
-            piece = decoder.decompress(pending, CHUNK_BYTES)
-            yield piece
-            if decoder.eof:
-                pending, decoder = decoder.unused_data, None
-                has_more = bool(pending)
-            else:
-                pending = getattr(decoder, "unconsumed_tail", b"")  # bz2 keeps its own.
-                has_more = len(piece) == CHUNK_BYTES
-    if decoder:
-        raise EOFError("it ends in the middle of a stream")
+def _sequence_file(chunks: Chunks) -> Iterator[bytes]:
+    reader = SequenceReader(as_file(chunks))
+    key, value = writable_for(reader.header.key_class), writable_for(reader.header.value_class)
+    for batch in reader.batches():
+        keys = map(key.show, key.unpack(batch.keys))
+        values = map(value.show, value.unpack(batch.values))
+        yield "".join(map("{}\t{}\n".format, keys, values)).encode(errors="surrogateescape")
 
 
-_GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _FORMATS = (
-    _Format(".gz", rb"\x1f\x8b", partial(_decompress, partial(zlib.decompressobj, _GZIP_WINDOW))),
-    _Format(".bz2", rb"BZh[1-9]1AY&SY", partial(_decompress, bz2.BZ2Decompressor)),
-    _Format(".deflate", None, partial(_decompress, zlib.decompressobj)),
+    *(_Format(codec.suffix, codec.signature, codec.decompress) for codec in CODECS),
+    _Format(".seq", rb"SEQ[\x01-\x08]", _sequence_file),
 )
 
 
@@ -62,9 +47,7 @@ def as_text(item: Item, chunks: Iterator[bytes | memoryview]) -> Iterator[bytes 
         return
     try:
         yield from known.decode(content)
-    except (EOFError, zlib.error, OSError) as error:
-        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
-            raise  # Reading failed. A bare OSError is how bz2 reports bad data.
+    except Damaged as error:
         raise InvalidRequest(
             f"`{item.shown}' is not a whole {known.suffix} file: {error}"
         ) from None

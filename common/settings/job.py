@@ -13,6 +13,18 @@ def _parse_reducers(raw: str) -> int | None:
     return int(raw)
 
 
+def _parse_codec(raw: str) -> str:
+    from howdah.common.compression import codec_named
+
+    return codec_named(raw.strip()).name
+
+
+def _parse_inputs(raw: str) -> dict[str, list[str]]:
+    import json
+
+    return dict(json.loads(raw))
+
+
 REDUCERS = kinds.Setting(
     "mapreduce.job.reduces",
     "1",
@@ -45,6 +57,29 @@ INPUT_RECURSIVE = kinds.flag(
 LINE_BYTES_MAX = kinds.size(
     "howdah.input.line.max-size", "64m", "A longer line of text fails the job.", minimum=1
 )
+KEY_VALUE_SEPARATOR = kinds.text(
+    "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+    "\t",
+    "What ends the key in a line of `KeyValueInput`, over the format's own choice.",
+    old_names=["key.value.separator.in.input.line"],
+)
+LINES_PER_MAP = kinds.integer(
+    "mapreduce.input.lineinputformat.linespermap",
+    1,
+    "How many lines `NLineInput` gives each map, over the format's own choice.",
+    minimum=1,
+    old_names=["mapred.line.input.format.linespermap"],
+)
+WHOLE_FILE_BYTES_MAX = kinds.size(
+    "howdah.input.whole-file.max-size", "128m", "A larger file fails `WholeFileInput`.", minimum=1
+)
+NAMED_INPUTS = kinds.Setting(
+    "howdah.job.inputs",
+    "{}",
+    "The URIs of each of a job's named inputs. Submission sets it.",
+    "a JSON object",
+    _parse_inputs,
+)
 BUFFER_SHARE = kinds.number(
     "howdah.task.buffer-share",
     0.5,
@@ -65,4 +100,26 @@ OUTPUT_SEPARATOR = kinds.text(
     "\t",
     "What text output puts between key and value.",
     old_names=["mapred.textoutputformat.separator"],
+)
+OUTPUT_IS_COMPRESSED = kinds.flag(
+    "mapreduce.output.fileoutputformat.compress",
+    False,
+    "Compress the output, over the job's own `compress`.",
+    old_names=["mapred.output.compress"],
+)
+OUTPUT_CODEC = kinds.Setting(
+    "mapreduce.output.fileoutputformat.compress.codec",
+    "deflate",
+    "The codec of compressed output.",
+    "gzip, bzip2, deflate, snappy, lz4 or zstd, or Hadoop's class for one",
+    _parse_codec,
+    old_names=["mapred.output.compression.codec"],
+)
+OUTPUT_COMPRESSION_TYPE = kinds.Setting(
+    "mapreduce.output.fileoutputformat.compress.type",
+    "BLOCK",
+    "What a compressed SequenceFile compresses: blocks of records, or each record's value.",
+    "BLOCK, RECORD or NONE",
+    lambda raw: {mode: mode for mode in ("BLOCK", "RECORD", "NONE")}[raw.upper()],
+    old_names=["mapred.output.compression.type"],
 )

@@ -6,8 +6,11 @@ chunks. Either serves both fronts.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+
+from howdah.common.compression import Codec, codec_named, codec_of
+from howdah.common.settings.job import OUTPUT_CODEC, OUTPUT_IS_COMPRESSED
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from howdah.common.config import Config
 
 CHUNK_BYTES = 512 * 1024  # With what is made of it, this fits a core's cache.
+ENDLESS = 2**62  # The size of a compressed file's content, as far as anyone can know.
 _CHUNK_RECORDS = 4096
 
 
@@ -56,12 +60,26 @@ class Chunk:
 
 
 class InputFormat:
+    #: Whether a file without a byte still holds a record.
+    reads_empty_files = False
+
     def is_splittable(self, uri: str) -> bool:
         """Whether a piece may be less than the whole file."""
         return False
 
+    def codec_of(self, uri: str) -> Codec | None:
+        """What undoes the file's compression. `read` then gets one piece of ENDLESS length."""
+        return codec_of(uri)
+
+    def cut(
+        self, whole: Piece, open_file: Callable[[], BinaryIO], config: Config
+    ) -> Iterable[Piece] | None:
+        """Pieces of a file that are to have a map each. None has it cut and packed by size."""
+        return None
+
     def read(self, file: BinaryIO, piece: Piece, config: Config) -> Iterable[tuple[Any, Any]]:
-        """The piece's (key, value) records. `file` is at `piece.start`, and can seek."""
+        """The piece's (key, value) records. `file` is at `piece.start`; it can seek unless
+        it is being decompressed."""
         raise NotImplementedError(f"{type(self).__name__} must define read or read_chunks")
 
     def read_chunks(self, file: BinaryIO, piece: Piece, config: Config) -> Iterator[Chunk]:
@@ -99,6 +117,9 @@ class Writer:
 
 
 class OutputFormat:
+    #: Whether the format applies `output_codec` inside its files. If not, it wraps them whole.
+    compresses_itself = False
+
     def file_name(self, part: str) -> str | None:
         """`part` is a name such as `part-r-00000`. None writes no file."""
         return part
@@ -112,3 +133,7 @@ class NullOutput(OutputFormat):
 
     def file_name(self, part: str) -> None:
         return None
+
+
+def output_codec(config: Config) -> Codec | None:
+    return codec_named(config[OUTPUT_CODEC]) if config[OUTPUT_IS_COMPRESSED] else None

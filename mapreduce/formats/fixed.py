@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.formats.base import (
     CHUNK_BYTES,
+    ENDLESS,
     Chunk,
     InputFormat,
     OutputFormat,
@@ -38,20 +39,29 @@ class FixedLengthInput(InputFormat):
         from howdah.mapreduce.formats.rows import RowChunk
 
         width = self.record_bytes
-        if extra := piece.file_size % width:
-            raise InvalidRequest(
-                f"the file ends with a partial record, {extra} bytes of {width}; "
-                "check the record length"
-            )
+        is_sized = piece.file_size != ENDLESS
+        if is_sized:
+            self._require_whole(piece.file_size)
         start, end = (-(-offset // width) * width for offset in (piece.start, piece.end))
         step = max(CHUNK_BYTES // width, 1) * width
-        file.seek(start)
+        if start:
+            file.seek(start)
         for offset in range(start, end, step):
             size = min(step, end - offset)
             data = file.read(size)
-            if len(data) < size:
+            if len(data) < size and is_sized:
                 raise InvalidRequest("the file has shrunk since the job started")
+            if not data:
+                return
+            self._require_whole(len(data))
             yield RowChunk(data, offset, width, self.key_bytes)
+
+    def _require_whole(self, size: int) -> None:
+        if extra := size % self.record_bytes:
+            raise InvalidRequest(
+                f"the file ends with a partial record, {extra} bytes of {self.record_bytes}; "
+                "check the record length"
+            )
 
 
 class FixedLengthOutput(OutputFormat):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import repeat
+from operator import itemgetter
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -49,10 +51,33 @@ class LineChunk(Chunk):
         return pa.array(self.offsets), lines
 
 
+class KeyValueChunk(Chunk):
+    """Lines, each divided at its first separator. One without any is all key."""
+
+    has_exact_columns = True
+
+    def __init__(self, lines: Chunk, separator: str) -> None:
+        self.offsets = lines.offsets
+        self._lines = lines
+        self._separator = separator
+
+    def records(self) -> tuple[list[Any], list[Any]]:
+        parts = list(map(str.partition, self._lines.records()[1], repeat(self._separator)))
+        return list(map(itemgetter(0), parts)), list(map(itemgetter(2), parts))
+
+    def columns(self) -> tuple[pa.Array, pa.Array]:
+        lines = binary.as_binary(self._lines.columns()[1])
+        parts = pc.split_pattern(lines, _to_bytes(self._separator), max_splits=1)
+        bounds = parts.offsets.to_numpy()
+        seconds = pa.array(bounds[:-1] + 1, mask=np.diff(bounds) == 1)
+        keys, values = parts.values.take(bounds[:-1]), parts.values.take(seconds).fill_null(b"")
+        return keys.view(pa.string()), values.view(pa.string())
+
+
 def read_lines(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[LineChunk]:
     """The lines that start within the piece."""
     # From the byte before, so that what is skipped is the rest of a line that started earlier.
-    offset = file.seek(max(piece.start - 1, 0))
+    offset = file.seek(piece.start - 1) if piece.start else 0
     must_skip = piece.start > 0
     for data in _whole_lines(file, offset, piece.end, line_bytes_max):
         if offset == 0 and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -255,11 +255,12 @@ class JobMaster:
     def _commit(self, verdict: pb.JobRecord) -> None:
         if self._attempt > 1 and self._output.is_committed(verdict.folder_id):
             return
-        winners = [task.winner for task in self._core.last_phase.tasks if task.winner]
-        files = {attempt_id(self._job, winner): winner.files for winner in winners}
-        self._output.assemble(files)
+        last = (task.winner for task in self._core.last_phase.tasks)
+        winners = {attempt_id(self._job, winner): winner.files for winner in last if winner}
+        maps = (task.winner for task in self._core.maps.tasks)  # They may have named outputs.
+        self._output.assemble({attempt_id(self._job, w): w.files for w in maps if w} | winners)
         with code.users_code():
-            self._committer.commit(self._job, list(files))
+            self._committer.commit(self._job, list(winners))
         self._output.commit(self._spec.overwrite)
 
     def _publish(self, verdict: pb.JobRecord) -> pb.JobRecord:

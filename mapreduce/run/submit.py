@@ -14,8 +14,9 @@ from howdah.client.hdfs.status import FileStatus
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest
-from howdah.common.settings.job import REDUCERS
+from howdah.common.settings.job import NAMED_INPUTS, REDUCERS
 from howdah.common.settings.master import JOB_NAME, JOB_PRIORITY, JOB_QUEUE
+from howdah.mapreduce.inputs import by_name, check_names
 from howdah.mapreduce.job import Job, check_job
 from howdah.mapreduce.run import code
 from howdah.mapreduce.run.handle import JobHandle
@@ -39,7 +40,7 @@ _JOB_SETTINGS = (
 
 def submit(
     job: type[Job],
-    inputs: Paths,
+    inputs: Paths | Mapping[str, Paths],
     output: PathLike,
     *,
     reducers: int | str | None = None,
@@ -77,7 +78,6 @@ def submit(
         spec = JobSpec(
             version=SPEC_VERSION,
             name=file_systems.config[JOB_NAME] or job.__name__,
-            inputs=[_qualified(path, file_systems) for path in _listed(inputs)],
             output=_qualified(os.fspath(output), file_systems),
             overwrite=overwrite,
             settings=settings,
@@ -88,6 +88,7 @@ def submit(
             python=f"{ENVIRONMENT_FOLDER}/bin/python" if environment else "",
             submitted_ms=int(time.time() * 1000),
         )
+        _add_inputs(job, inputs, spec, file_systems)
         _check_paths(job, spec, file_systems)
         handle = _start(job, spec, file_systems, is_local)
         on_failure.pop_all()
@@ -102,6 +103,21 @@ def _start(job: type[Job], spec: JobSpec, file_systems: FileSystems, is_local: b
     from howdah.mapreduce.run.cluster import ClusterJob
 
     return ClusterJob(spec, file_systems, samples=job.total_order)
+
+
+def _add_inputs(
+    job: type[Job], inputs: Paths | Mapping[str, Paths], spec: JobSpec, file_systems: FileSystems
+) -> None:
+    if isinstance(inputs, Mapping):
+        check_names(job, named := {name: _listed(paths) for name, paths in inputs.items()})
+    else:
+        named = by_name(job, _listed(inputs)) if job.inputs else {"": _listed(inputs)}
+    uris = {name: [_qualified(path, file_systems) for path in named[name]] for name in named}
+    spec.inputs.extend(uri for some in uris.values() for uri in some)
+    if job.inputs:
+        import json
+
+        spec.settings[NAMED_INPUTS.key] = json.dumps(uris)
 
 
 def _settings(config: Config, params: Mapping[str, object]) -> dict[str, str]:

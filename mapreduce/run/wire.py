@@ -13,12 +13,12 @@ _INT64_MIN, _INT64_MAX = -(2**63), 2**63 - 1
 
 def pack_split(split: Split) -> pb.Split:
     pieces = [pb.Piece(**piece._asdict()) for piece in split.pieces]
-    return pb.Split(pieces=pieces, nodes=split.nodes, racks=split.racks)
+    return pb.Split(pieces=pieces, nodes=split.nodes, racks=split.racks, input=split.input)
 
 
 def unpack_split(split: pb.Split) -> Split:
     pieces = (Piece(each.uri, each.start, each.length, each.file_size) for each in split.pieces)
-    return Split(tuple(pieces), tuple(split.nodes), tuple(split.racks))
+    return Split(tuple(pieces), tuple(split.nodes), tuple(split.racks), split.input)
 
 
 def pack_counters(rows: Iterable[tuple[str, str, int]]) -> list[pb.Counter]:

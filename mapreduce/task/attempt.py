@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from howdah.common.errors import HowdahError
 from howdah.mapreduce.counters import Counters
@@ -71,6 +71,8 @@ class Attempt(NamedTuple):
     output_folder: str  # The URI of the folder for this attempt's part file, if it writes one.
     progress: Progress
     id: str = ""  # As in attempt_1700000000000_0001_m_000000_0.
+    #: Takes what the job passes to `write`. None drops it, where a mapper is run a second time.
+    write_named: Callable[[str, Any, Any], None] | None = None
 
 
 class MapOutputs(Protocol):

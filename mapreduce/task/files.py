@@ -1,17 +1,19 @@
-"""A task's input and output files, read and written through the job's formats, and counted."""
+"""A task's input files, read through the job's formats, and counted."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import BinaryIO
 
 from howdah.client.hdfs.base import checked
-from howdah.mapreduce.counters import INPUT_BYTES, OUTPUT_BYTES, file_system_bytes
-from howdah.mapreduce.formats.base import Piece
+from howdah.common.compression import Damaged
+from howdah.common.config import Config
+from howdah.common.errors import InvalidRequest
+from howdah.mapreduce.counters import INPUT_BYTES, file_system_bytes
+from howdah.mapreduce.formats.base import ENDLESS, Chunk, InputFormat, Piece
 from howdah.mapreduce.task.attempt import Attempt
-from howdah.mapreduce.task.collecting import Columns
 
 _SMALL_FILE_BYTES = 128 * 1024
 _SMALL_FILES_AT_ONCE = 128
@@ -27,24 +29,20 @@ def open_pieces(attempt: Attempt, pieces: Sequence[Piece]) -> Iterator[tuple[Pie
         attempt.progress.counters.add(file_system_bytes(piece.uri, "read"), piece.length)
 
 
-def write_part(attempt: Attempt, phase: str, batches: Iterable[Columns]) -> int:
-    """Writes `part-m-NNNNN` or `part-r-NNNNN`, and gives the number of records."""
-    output_format = attempt.job.output_format
-    name = output_format.file_name(f"part-{phase}-{attempt.task:05d}")
-    if name is None:
-        return sum(len(keys) for keys, _ in batches)
-    fs, folder = attempt.file_systems.resolve(attempt.output_folder)
-    records = 0
-    with fs.open(f"{folder}/{name}", "wb") as file:
-        writer = output_format.writer(file, attempt.config)
-        for keys, values in batches:
-            writer.write_columns(keys, values)
-            records += len(keys)
-            attempt.progress.tick()
-        writer.finish()
-        attempt.progress.counters.add(OUTPUT_BYTES, file.tell())
-        attempt.progress.counters.add(file_system_bytes(fs.uri, "written"), file.tell())
-    return records
+def read_chunks(
+    input_format: InputFormat, file: BinaryIO, piece: Piece, config: Config
+) -> Iterator[tuple[Chunk, int, int]]:
+    """Each chunk that has records, and where in the file its first and its last are."""
+    codec = input_format.codec_of(piece.uri)
+    content = codec.reading(file) if codec else file
+    extent = Piece(piece.uri, 0, ENDLESS, ENDLESS) if codec else piece
+    try:
+        for chunk in input_format.read_chunks(content, extent, config):
+            if len(chunk.offsets):
+                first, last = (file.tell() if codec else int(chunk.offsets[at]) for at in (0, -1))
+                yield chunk, first, last
+    except Damaged as damage:
+        raise InvalidRequest(f"{piece.uri} cannot be read: {damage}") from None
 
 
 def _open_all(attempt: Attempt, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, BinaryIO]]:

@@ -12,7 +12,9 @@ from howdah.mapreduce.counters import (
     MAP_OUTPUT_RECORDS,
 )
 from howdah.mapreduce.formats.base import Chunk, Piece
+from howdah.mapreduce.inputs import for_input
 from howdah.mapreduce.job import Job, Pairs, overrides
+from howdah.mapreduce.joins import Join
 from howdah.mapreduce.shuffle import partitioning
 from howdah.mapreduce.shuffle.aggregates import Aggregator
 from howdah.mapreduce.shuffle.combining import combined
@@ -20,16 +22,18 @@ from howdah.mapreduce.shuffle.ordering import Ordering, by_key
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sender import Sender
 from howdah.mapreduce.splits import Split
-from howdah.mapreduce.task.attempt import Attempt
+from howdah.mapreduce.task.attempt import Attempt, Progress
 from howdah.mapreduce.task.batches import collect_batches
 from howdah.mapreduce.task.collecting import (
     Columns,
     columns_of,
     flatten,
 )
-from howdah.mapreduce.task.files import open_pieces, write_part
+from howdah.mapreduce.task.files import open_pieces, read_chunks
 from howdah.mapreduce.task.grouping import combine_calls
-from howdah.mapreduce.task.running import Place, budget_bytes, running
+from howdah.mapreduce.task.joining import joined
+from howdah.mapreduce.task.outputs import named_outputs, write_part
+from howdah.mapreduce.task.running import Place, budget_bytes, instance_for, running
 
 if TYPE_CHECKING:
     from howdah.client.yarn.outputs import OutputWriter
@@ -39,7 +43,12 @@ def run_map(
     attempt: Attempt, split: Split, output: OutputWriter | None, boundaries: Sequence[bytes] = ()
 ) -> None:
     """Without `output`, as in a job with no reducers, the records go to a part file."""
-    with running(attempt) as (job, place), closing(Mapper(job, place, split.pieces)) as mapper:
+    attempt = attempt._replace(job=for_input(attempt.job, split.input))
+    with (
+        running(attempt) as (job, place),
+        named_outputs(job, "m"),
+        closing(Mapper(job, place, split.pieces)) as mapper,
+    ):
         if output is None:
             write_part(attempt, "m", mapper.columns())
             return
@@ -115,13 +124,13 @@ class Mapper:
         self._place = place
         self._progress = job.attempt.progress
         self._piece = Piece("", 0, 0, 0)  # The one being read.
+        self._pieces = pieces
         self._chunks = self._read(pieces, chunks_max)
 
     def columns(self) -> Iterator[Columns]:
-        is_per_record = overrides(type(self._job), "map")
-        batches = (
-            columns_of(self._job, self._place, self._calls()) if is_per_record else self._batches()
-        )
+        batches = self._mapped()
+        if isinstance(self._job, Join):
+            batches = joined(self._job, self._place, self._pieces, batches, self._map_beside)
         for keys, values in batches:
             self._progress.counters.add(MAP_OUTPUT_RECORDS, len(keys))
             self._progress.tick()
@@ -133,6 +142,26 @@ class Mapper:
 
     def close(self) -> None:
         self._chunks.close()
+
+    def _mapped(self) -> Iterator[Columns]:
+        if overrides(type(self._job), "map"):
+            return columns_of(self._job, self._place, self._calls())
+        return self._batches()
+
+    def _map_beside(self, name: str, pieces: Sequence[Piece]) -> Iterator[Columns]:
+        """Another of the job's inputs. Many tasks may read it, so it counts for nothing."""
+        own = self._job.attempt
+        job = for_input(own.job.__mro__[1], name)  # From the job that this one is a variant of.
+        other = instance_for(own._replace(job=job, progress=Progress(), write_named=None))
+        with closing(Mapper(other, self._place, pieces)) as mapper:
+            batches = mapper._mapped()
+            while True:
+                with self._place.aside():
+                    batch = next(batches, None)
+                if batch is None:
+                    return
+                self._progress.tick()
+                yield batch
 
     def _calls(self) -> Iterator[Pairs]:
         def stages() -> Iterator[Iterable[Pairs]]:
@@ -164,20 +193,19 @@ class Mapper:
 
     def _read(self, pieces: Sequence[Piece], chunks_max: int | None) -> Generator[Chunk]:
         job, progress = self._job, self._progress
-        total_bytes, done_bytes = sum(piece.length for piece in pieces), 0
+        total_bytes, done_bytes = max(sum(piece.length for piece in pieces), 1), 0
         progress.counters.add_all([(*MAP_INPUT_RECORDS, 0), (*MAP_OUTPUT_RECORDS, 0)])
+        pieces = [piece for piece in pieces if piece.length or job.input_format.reads_empty_files]
         for piece, file in open_pieces(job.attempt, pieces):
             job.input_file = piece.uri
             self._piece = piece
             self._place.at(reading := f"while reading {piece.uri}")
             before = done_bytes - piece.start
-            chunks = job.input_format.read_chunks(file, piece, job.attempt.config)
-            for chunk in islice(chunks, chunks_max):
-                if len(chunk.offsets):
-                    first, last = (before + int(chunk.offsets[at]) for at in (0, -1))
-                    progress.advance(first / total_bytes, last / total_bytes)
-                    progress.counters.add(MAP_INPUT_RECORDS, len(chunk.offsets))
-                    yield chunk
-                    self._place.at(reading)
+            chunks = read_chunks(job.input_format, file, piece, job.attempt.config)
+            for chunk, first, last in islice(chunks, chunks_max):
+                progress.advance((before + first) / total_bytes, (before + last) / total_bytes)
+                progress.counters.add(MAP_INPUT_RECORDS, len(chunk.offsets))
+                yield chunk
+                self._place.at(reading)
             done_bytes += piece.length
         self._place.at(f"after mapping {job.input_file}" if pieces else "")

@@ -18,8 +18,8 @@ from howdah.mapreduce.shuffle.receiver import FETCH_SHARE, receive
 from howdah.mapreduce.shuffle.sorting import Groups
 from howdah.mapreduce.task.attempt import Attempt, MapOutputs, Progress
 from howdah.mapreduce.task.collecting import Columns, columns_of
-from howdah.mapreduce.task.files import write_part
 from howdah.mapreduce.task.grouping import reduce_calls
+from howdah.mapreduce.task.outputs import named_outputs, write_part
 from howdah.mapreduce.task.running import Place, budget_bytes, running
 
 
@@ -33,7 +33,7 @@ def run_reduce(
     budget, progress = budget_bytes(attempt), attempt.progress
     runs_max, in_any_order = attempt.config[MERGE_RUNS_MAX], not attempt.job.sort
     sorter = Sorter(budget, runs_max, attempt.scratch, progress, in_any_order=in_any_order)
-    with running(attempt) as (job, place), closing(sorter):
+    with running(attempt) as (job, place), named_outputs(job, "r"), closing(sorter):
         for records in receive(outputs, maps, budget // 4, attempt.scratch, progress):
             sorter.add(records)
         if front:

@@ -86,6 +86,13 @@ def budget_bytes(attempt: Attempt) -> int:
     return min(int(free_bytes * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
 
 
+def instance_for(attempt: Attempt) -> Job:
+    job = attempt.job()
+    job.attempt = attempt
+    job.params = MappingProxyType(attempt.config.values)
+    return job
+
+
 @contextmanager
 def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
     """Makes the job's instance, and turns what goes wrong in its code or input into TaskFailed."""
@@ -94,10 +101,7 @@ def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
     gc.set_threshold(_GC_THRESHOLD)
     try:
         check_job(attempt.job)
-        job = attempt.job()
-        job.attempt = attempt
-        job.params = MappingProxyType(attempt.config.values)
-        yield job, place
+        yield instance_for(attempt), place
         attempt.progress.advance(1)
     except (Exception, SystemExit) as error:
         theirs = _from_the_jobs_frame(error.__traceback__, attempt.job)

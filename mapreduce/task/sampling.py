@@ -5,11 +5,14 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import groupby
+from operator import attrgetter
 
 from howdah.mapreduce.formats.base import InputFormat, Piece
+from howdah.mapreduce.inputs import for_input
 from howdah.mapreduce.shuffle.ordering import Ordering
 from howdah.mapreduce.shuffle.partitioning import choose_boundaries
-from howdah.mapreduce.splits import Split
+from howdah.mapreduce.splits import Split, can_cut
 from howdah.mapreduce.task.attempt import Attempt, Progress
 from howdah.mapreduce.task.mapping import Mapper
 from howdah.mapreduce.task.running import running
@@ -23,33 +26,40 @@ _KEY_BYTES_MAX = 256  # Any bytes can be a boundary, so the start of a key will 
 
 def sample_boundaries(attempt: Attempt, splits: Sequence[Split]) -> list[bytes]:
     """At most one fewer than the reducers. The same input always gives the same."""
-    pieces = [piece for split in splits for piece in split.pieces]
     count = min(_WINDOWS_PER_REDUCER * attempt.reducers, _WINDOWS_MAX)
-    total_bytes = sum(piece.length for piece in pieces)
-    stride = max(total_bytes // count, _WINDOW_BYTES)
-    sample = _sample(attempt, _windows(pieces, stride, _WINDOW_BYTES, attempt.job.input_format))
+    stride = max(sum(split.size for split in splits) // count, _WINDOW_BYTES)
+    sample = _sample(attempt, _keys(attempt, splits, stride, _WINDOW_BYTES))
     if len(sample) < count and stride > _WINDOW_BYTES:  # Large records, or a mapper that filters.
-        sample = _sample(attempt, _windows(pieces, stride, stride, attempt.job.input_format))
+        sample = _sample(attempt, _keys(attempt, splits, stride, stride))
     return choose_boundaries(sample, attempt.reducers)
 
 
-def _sample(attempt: Attempt, windows: Iterator[Piece]) -> list[bytes]:
-    """Keys from the first chunk of each window."""
+def _sample(attempt: Attempt, batches: Iterator[list[bytes]]) -> list[bytes]:
     keys_max = min(1000 * attempt.reducers, _KEYS_MAX)
     sample: list[bytes] = []
     rate, rng = 1.0, random.Random(0)
-    uncounted = attempt._replace(progress=Progress())
-    with (
-        running(uncounted) as (job, place),
-        closing(Mapper(job, place, list(windows), chunks_max=1)) as mapper,
-    ):
-        ordering = Ordering(attempt.job)
-        for keys, values in mapper.columns():
-            groups = ordering.arrange(keys, values).group.to_pylist()
-            sample += [group[:_KEY_BYTES_MAX] for group in groups if rng.random() < rate]
-            while len(sample) > 2 * keys_max:
-                sample, rate = rng.sample(sample, len(sample) // 2), rate / 2
+    for groups in batches:
+        sample += [group[:_KEY_BYTES_MAX] for group in groups if rng.random() < rate]
+        while len(sample) > 2 * keys_max:
+            sample, rate = rng.sample(sample, len(sample) // 2), rate / 2
     return sample
+
+
+def _keys(
+    attempt: Attempt, splits: Sequence[Split], stride: int, width: int
+) -> Iterator[list[bytes]]:
+    """From the first chunk of each window."""
+    for name, alike in groupby(splits, attrgetter("input")):
+        uncounted = attempt._replace(job=for_input(attempt.job, name), progress=Progress())
+        pieces = [piece for split in alike for piece in split.pieces]
+        windows = list(_windows(pieces, stride, width, uncounted.job.input_format))
+        with (
+            running(uncounted) as (job, place),
+            closing(Mapper(job, place, windows, chunks_max=1)) as mapper,
+        ):
+            ordering = Ordering(attempt.job)
+            for keys, values in mapper.columns():
+                yield ordering.arrange(keys, values).group.to_pylist()
 
 
 def _windows(
@@ -60,7 +70,7 @@ def _windows(
     for piece in pieces:
         first = start - stride if start - stride + width > 0 else start
         for offset in range(first, piece.length, stride):
-            if not input_format.is_splittable(piece.uri):
+            if not can_cut(input_format, piece.uri):
                 yield piece
                 break
             low, high = max(offset, 0), min(offset + width, piece.length)

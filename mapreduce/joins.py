@@ -1,0 +1,95 @@
+"""Three ways to join two inputs by key. They take the same declarations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from howdah.mapreduce.job import Job, Pairs, overrides
+
+
+class Join(Job):
+    """Declare two `inputs`, the left and then the right. Their mappers yield the key to join on.
+
+    Make the smaller one the right: it is the one that is held in memory.
+    """
+
+    #: Which records stay if they have no match. The missing side is None.
+    how: Literal["inner", "left", "right", "outer"] = "inner"
+
+    def join(self, key: Any, left: Any, right: Any, /) -> Pairs:
+        """Called for each pair of values that have the same key."""
+        return [(key, (left, right))]
+
+    def pair_up(self, key: Any, lefts: Iterable[Any], rights: list[Any]) -> Iterator[Pairs]:
+        """The calls of `join` for one key."""
+        partners = rights or ([None] if self.how in ("left", "outer") else [])
+        has_left = False
+        for left in lefts:
+            has_left = True
+            for right in partners:
+                yield self.join(key, left, right)
+        if not has_left and self.how in ("right", "outer"):
+            yield from (self.join(key, None, right) for right in rights)
+
+    @classmethod
+    def problem(cls) -> str | None:
+        if len(cls.inputs) != 2:
+            return "a join declares two inputs, the left and then the right"
+        if cls.how not in ("inner", "left", "right", "outer"):
+            return f"how must be inner, left, right or outer, not {cls.how!r}"
+        if cls.reducers == 0 and (cls.aggregate or overrides(cls, "reduce")):
+            return "set reducers, or the joined records would never be reduced"
+        return None
+
+
+class ReduceJoin(Join):
+    """For any inputs. Both are shuffled, and one key's right values are held at a time."""
+
+    def reduce(self, key: Any, values: Iterable[Any], /) -> Pairs:
+        """Values come in the order of the splits, where the right input's are first."""
+        tagged, rights = iter(values), []
+
+        def lefts(first: Any) -> Iterator[Any]:
+            yield first
+            yield from (value for _, value in tagged)
+
+        remaining: Iterable[Any] = ()
+        for is_left, value in tagged:
+            if is_left:
+                remaining = lefts(value)
+                break
+            rights.append(value)
+        for pairs in self.pair_up(key, remaining, rights):
+            yield from pairs or ()
+
+    @classmethod
+    def problem(cls) -> str | None:
+        is_reordered = cls.sort_values is not False or cls.group_by is not None
+        if is_reordered or cls.reduce is not ReduceJoin.reduce or overrides(cls, "combine"):
+            return "the join is its reduce, so it takes no reduce, combine, group_by or sort_values"
+        return super().problem()
+
+
+class BroadcastJoin(Join):
+    """For a right input that fits in a task's memory. Every map reads it, with no shuffle."""
+
+    reducers: int | Literal["auto"] = 0
+
+    @classmethod
+    def problem(cls) -> str | None:
+        if cls.how in ("right", "outer"):
+            return f"no one map knows what is unmatched, so a {cls.how} join needs a ReduceJoin"
+        return super().problem()
+
+
+class MergeJoin(Join):
+    """For inputs that are partitioned alike and sorted by key. A map merges each pair of files."""
+
+    reducers: int | Literal["auto"] = 0
+
+    @classmethod
+    def problem(cls) -> str | None:
+        if cls.total_order:
+            return "a merge join cannot be sampled for total_order; sort its output in another job"
+        return super().problem()
