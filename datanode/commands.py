@@ -49,6 +49,8 @@ class Commands:
             self._recoveries.add(partial(self._begin_recovery, begin))
         for finish in commands.finish_recoveries:
             self._recoveries.add(partial(self._finish_recovery, finish))
+        for block_id in commands.verify_ids:
+            self._repairs.add(partial(self._verify, block_id))
         for copy in commands.copies:
             if copy.bytes_per_s:
                 self._balance_rate.bytes_per_s = copy.bytes_per_s
@@ -59,6 +61,10 @@ class Commands:
     def wait_for_deletions(self) -> None:
         """Or a NameNode that has forgotten them would count on replicas that are about to go."""
         self._deletions.wait()
+
+    def _verify(self, block_id: int) -> None:
+        self._store.verify(block_id, self._repair_rate.pace)
+        self._news.changed(block_id)
 
     def _begin_recovery(self, command: wire.BeginRecovery) -> None:
         found = self._store.begin_recovery(command.block_id, command.recovery_stamp)

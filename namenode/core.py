@@ -30,6 +30,8 @@ from howdah.proto.datanode_pb2 import RegisterRequest, RegisterResponse, Replica
 
 #: A longer time between ticks means that the NameNode stood still, and could hear nobody.
 _STALL_S = 5.0
+#: When the date cannot carry serials clear of those of a lost history, chance must.
+_SERIAL_LEAPS = range(10**9, 10**10)
 
 
 class Settings:
@@ -87,7 +89,9 @@ class Core:
         """From now on it answers clients and makes records. Each writer gets a fresh lease."""
         state, authority = self.state, self.authority
         self.editor.append = append
-        self.editor.skip_serials()
+        is_date_behind = self.clock.wall_ms() * 1000 <= state.serial
+        leap = self._random.choice(_SERIAL_LEAPS) if is_date_behind else 0
+        self.editor.skip_serials(beyond=state.serial + leap)
         if not state.cluster_id:
             name = uuid.UUID(int=self._random.getrandbits(128), version=4)
             identity = {"cluster_id": f"CID-{name}", "pool_id": f"BP-{name.hex[:12]}"}
@@ -138,9 +142,7 @@ class Core:
                     self.blocks.recovery.close_file(inode)
                 if 0 < self.settings.trash_period_s <= now_s - self._trash_emptied_s:
                     self._trash_emptied_s = now_s
-                    trash.empty_trash(
-                        Call(self, self.authority.principal(self.authority.superuser))
-                    )
+                    trash.empty_trash(self)
 
     def check_invariants(self) -> None:
         self.state.check_invariants()

@@ -12,6 +12,7 @@ from howdah.common.config import Config
 from howdah.common.errors import Standby
 from howdah.common.rpc.server import Caller
 from howdah.common.settings.namenode import HEARTBEAT_INTERVAL_S
+from howdah.namenode.blocks.manager import highest_stamp
 from howdah.namenode.core import Core
 from howdah.namenode.server import Signal
 from howdah.proto import datanode_pb2 as pb
@@ -47,7 +48,7 @@ class StandbyDatanodeService:
         self, report: pb.ReplicaReport, caller: Caller
     ) -> pb.ReplicaReportResponse:
         caller.principal.require_daemon()
-        state, newest = self._core.state, max(report.stamps, default=0)
+        state, newest = self._core.state, highest_stamp(report)
         await self._replayed.until(lambda: newest <= state.serial, _JOURNAL_PATIENCE_S)
         if newest > state.serial:
             raise Standby("the standby has yet to read of these blocks in the journal")

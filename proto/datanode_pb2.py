@@ -25,15 +25,15 @@ _sym_db = _symbol_database.Default()
 from howdah.proto import hdfs_pb2 as howdah_dot_proto_dot_hdfs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bhowdah/proto/datanode.proto\x12\x0fhowdah.datanode\x1a\x17howdah/proto/hdfs.proto\"i\n\x05Usage\x12\x10\n\x08\x63\x61pacity\x18\x01 \x01(\x04\x12\x10\n\x08\x64\x66s_used\x18\x02 \x01(\x04\x12\x11\n\tremaining\x18\x03 \x01(\x04\x12\x11\n\ttransfers\x18\x04 \x01(\r\x12\x16\n\x0e\x66\x61iled_volumes\x18\x05 \x01(\r\"\x7f\n\x0fRegisterRequest\x12#\n\x02id\x18\x01 \x01(\x0b\x32\x17.howdah.hdfs.DatanodeId\x12\x0c\n\x04rack\x18\x02 \x01(\t\x12\x12\n\ncluster_id\x18\x03 \x01(\t\x12%\n\x05usage\x18\x04 \x01(\x0b\x32\x16.howdah.datanode.Usage\"k\n\x10RegisterResponse\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12\x0f\n\x07pool_id\x18\x02 \x01(\t\x12\x0f\n\x07session\x18\x03 \x01(\x04\x12\r\n\x05\x65poch\x18\x04 \x01(\x04\x12\x12\n\nis_standby\x18\x05 \x01(\x08\"^\n\x10HeartbeatRequest\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12%\n\x05usage\x18\x02 \x01(\x0b\x32\x16.howdah.datanode.Usage\x12\x12\n\nlast_batch\x18\x03 \x01(\x04\"\xea\x01\n\x11HeartbeatResponse\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\x04\x12\x12\n\ndelete_ids\x18\x02 \x03(\x04\x12\x15\n\rdelete_stamps\x18\x03 \x03(\x04\x12%\n\x06\x63opies\x18\x04 \x03(\x0b\x32\x15.howdah.datanode.Copy\x12\x38\n\x10\x62\x65gin_recoveries\x18\x05 \x03(\x0b\x32\x1e.howdah.datanode.BeginRecovery\x12:\n\x11\x66inish_recoveries\x18\x06 \x03(\x0b\x32\x1f.howdah.datanode.FinishRecovery\"E\n\x04\x43opy\x12(\n\x05\x62lock\x18\x01 \x01(\x0b\x32\x19.howdah.hdfs.LocatedBlock\x12\x13\n\x0b\x62ytes_per_s\x18\x02 \x01(\x04\"9\n\rBeginRecovery\x12\x10\n\x08\x62lock_id\x18\x01 \x01(\x04\x12\x16\n\x0erecovery_stamp\x18\x02 \x01(\x04\"d\n\x0e\x46inishRecovery\x12\x10\n\x08\x62lock_id\x18\x01 \x01(\x04\x12\x16\n\x0erecovery_stamp\x18\x02 \x01(\x04\x12\x0e\n\x06length\x18\x03 \x01(\x04\x12\x18\n\x10\x63opy_to_block_id\x18\x04 \x01(\x04\"\x99\x01\n\x11RecoveringReplica\x12\x10\n\x08\x62lock_id\x18\x01 \x01(\x04\x12\x16\n\x0erecovery_stamp\x18\x02 \x01(\x04\x12\r\n\x05\x66ound\x18\x03 \x01(\x08\x12\r\n\x05stamp\x18\x04 \x01(\x04\x12\x0e\n\x06length\x18\x05 \x01(\x04\x12,\n\x05state\x18\x06 \x01(\x0e\x32\x1d.howdah.datanode.ReplicaState\"\xeb\x02\n\rReplicaReport\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12\x10\n\x08sequence\x18\x02 \x01(\x04\x12\x33\n\x05range\x18\x03 \x01(\x0b\x32$.howdah.datanode.ReplicaReport.Range\x12\x11\n\tblock_ids\x18\x04 \x03(\x04\x12\x0e\n\x06stamps\x18\x05 \x03(\x04\x12\x0f\n\x07lengths\x18\x06 \x03(\x04\x12-\n\x06states\x18\x07 \x03(\x0e\x32\x1d.howdah.datanode.ReplicaState\x12\x13\n\x0b\x64\x65leted_ids\x18\x08 \x03(\x04\x12\x17\n\x0f\x66\x61iled_copy_ids\x18\t \x03(\x04\x12\x36\n\nrecovering\x18\n \x03(\x0b\x32\".howdah.datanode.RecoveringReplica\x1a\x39\n\x05Range\x12\x10\n\x08start_id\x18\x01 \x01(\x04\x12\x13\n\x06\x65nd_id\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\t\n\x07_end_id\"\x17\n\x15ReplicaReportResponse*N\n\x0cReplicaState\x12\r\n\tFINALIZED\x10\x00\x12\x11\n\rBEING_WRITTEN\x10\x01\x12\x0f\n\x0bINTERRUPTED\x10\x02\x12\x0b\n\x07\x43ORRUPT\x10\x03\x32\x99\x02\n\x10\x44\x61tanodeProtocol\x12W\n\x10registerDatanode\x12 .howdah.datanode.RegisterRequest\x1a!.howdah.datanode.RegisterResponse\x12R\n\theartbeat\x12!.howdah.datanode.HeartbeatRequest\x1a\".howdah.datanode.HeartbeatResponse\x12X\n\x0ereportReplicas\x12\x1e.howdah.datanode.ReplicaReport\x1a&.howdah.datanode.ReplicaReportResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bhowdah/proto/datanode.proto\x12\x0fhowdah.datanode\x1a\x17howdah/proto/hdfs.proto\"i\n\x05Usage\x12\x10\n\x08\x63\x61pacity\x18\x01 \x01(\x04\x12\x10\n\x08\x64\x66s_used\x18\x02 \x01(\x04\x12\x11\n\tremaining\x18\x03 \x01(\x04\x12\x11\n\ttransfers\x18\x04 \x01(\r\x12\x16\n\x0e\x66\x61iled_volumes\x18\x05 \x01(\r\"\x7f\n\x0fRegisterRequest\x12#\n\x02id\x18\x01 \x01(\x0b\x32\x17.howdah.hdfs.DatanodeId\x12\x0c\n\x04rack\x18\x02 \x01(\t\x12\x12\n\ncluster_id\x18\x03 \x01(\t\x12%\n\x05usage\x18\x04 \x01(\x0b\x32\x16.howdah.datanode.Usage\"k\n\x10RegisterResponse\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12\x0f\n\x07pool_id\x18\x02 \x01(\t\x12\x0f\n\x07session\x18\x03 \x01(\x04\x12\r\n\x05\x65poch\x18\x04 \x01(\x04\x12\x12\n\nis_standby\x18\x05 \x01(\x08\"^\n\x10HeartbeatRequest\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12%\n\x05usage\x18\x02 \x01(\x0b\x32\x16.howdah.datanode.Usage\x12\x12\n\nlast_batch\x18\x03 \x01(\x04\"\xfe\x01\n\x11HeartbeatResponse\x12\r\n\x05\x62\x61tch\x18\x01 \x01(\x04\x12\x12\n\ndelete_ids\x18\x02 \x03(\x04\x12\x15\n\rdelete_stamps\x18\x03 \x03(\x04\x12%\n\x06\x63opies\x18\x04 \x03(\x0b\x32\x15.howdah.datanode.Copy\x12\x38\n\x10\x62\x65gin_recoveries\x18\x05 \x03(\x0b\x32\x1e.howdah.datanode.BeginRecovery\x12:\n\x11\x66inish_recoveries\x18\x06 \x03(\x0b\x32\x1f.howdah.datanode.FinishRecovery\x12\x12\n\nverify_ids\x18\x07 \x03(\x04\"E\n\x04\x43opy\x12(\n\x05\x62lock\x18\x01 \x01(\x0b\x32\x19.howdah.hdfs.LocatedBlock\x12\x13\n\x0b\x62ytes_per_s\x18\x02 \x01(\x04\"9\n\rBeginRecovery\x12\x10\n\x08\x62lock_id\x18\x01 \x01(\x04\x12\x16\n\x0erecovery_stamp\x18\x02 \x01(\x04\"d\n\x0e\x46inishRecovery\x12\x10\n\x08\x62lock_id\x18\x01 \x01(\x04\x12\x16\n\x0erecovery_stamp\x18\x02 \x01(\x04\x12\x0e\n\x06length\x18\x03 \x01(\x04\x12\x18\n\x10\x63opy_to_block_id\x18\x04 \x01(\x04\"\x99\x01\n\x11RecoveringReplica\x12\x10\n\x08\x62lock_id\x18\x01 \x01(\x04\x12\x16\n\x0erecovery_stamp\x18\x02 \x01(\x04\x12\r\n\x05\x66ound\x18\x03 \x01(\x08\x12\r\n\x05stamp\x18\x04 \x01(\x04\x12\x0e\n\x06length\x18\x05 \x01(\x04\x12,\n\x05state\x18\x06 \x01(\x0e\x32\x1d.howdah.datanode.ReplicaState\"\xeb\x02\n\rReplicaReport\x12\x0f\n\x07session\x18\x01 \x01(\x04\x12\x10\n\x08sequence\x18\x02 \x01(\x04\x12\x33\n\x05range\x18\x03 \x01(\x0b\x32$.howdah.datanode.ReplicaReport.Range\x12\x11\n\tblock_ids\x18\x04 \x03(\x04\x12\x0e\n\x06stamps\x18\x05 \x03(\x04\x12\x0f\n\x07lengths\x18\x06 \x03(\x04\x12-\n\x06states\x18\x07 \x03(\x0e\x32\x1d.howdah.datanode.ReplicaState\x12\x13\n\x0b\x64\x65leted_ids\x18\x08 \x03(\x04\x12\x17\n\x0f\x66\x61iled_copy_ids\x18\t \x03(\x04\x12\x36\n\nrecovering\x18\n \x03(\x0b\x32\".howdah.datanode.RecoveringReplica\x1a\x39\n\x05Range\x12\x10\n\x08start_id\x18\x01 \x01(\x04\x12\x13\n\x06\x65nd_id\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\t\n\x07_end_id\"\x17\n\x15ReplicaReportResponse*N\n\x0cReplicaState\x12\r\n\tFINALIZED\x10\x00\x12\x11\n\rBEING_WRITTEN\x10\x01\x12\x0f\n\x0bINTERRUPTED\x10\x02\x12\x0b\n\x07\x43ORRUPT\x10\x03\x32\x99\x02\n\x10\x44\x61tanodeProtocol\x12W\n\x10registerDatanode\x12 .howdah.datanode.RegisterRequest\x1a!.howdah.datanode.RegisterResponse\x12R\n\theartbeat\x12!.howdah.datanode.HeartbeatRequest\x1a\".howdah.datanode.HeartbeatResponse\x12X\n\x0ereportReplicas\x12\x1e.howdah.datanode.ReplicaReport\x1a&.howdah.datanode.ReplicaReportResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'howdah.proto.datanode_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REPLICASTATE']._serialized_start=1530
-  _globals['_REPLICASTATE']._serialized_end=1608
+  _globals['_REPLICASTATE']._serialized_start=1550
+  _globals['_REPLICASTATE']._serialized_end=1628
   _globals['_USAGE']._serialized_start=73
   _globals['_USAGE']._serialized_end=178
   _globals['_REGISTERREQUEST']._serialized_start=180
@@ -43,21 +43,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HEARTBEATREQUEST']._serialized_start=418
   _globals['_HEARTBEATREQUEST']._serialized_end=512
   _globals['_HEARTBEATRESPONSE']._serialized_start=515
-  _globals['_HEARTBEATRESPONSE']._serialized_end=749
-  _globals['_COPY']._serialized_start=751
-  _globals['_COPY']._serialized_end=820
-  _globals['_BEGINRECOVERY']._serialized_start=822
-  _globals['_BEGINRECOVERY']._serialized_end=879
-  _globals['_FINISHRECOVERY']._serialized_start=881
-  _globals['_FINISHRECOVERY']._serialized_end=981
-  _globals['_RECOVERINGREPLICA']._serialized_start=984
-  _globals['_RECOVERINGREPLICA']._serialized_end=1137
-  _globals['_REPLICAREPORT']._serialized_start=1140
-  _globals['_REPLICAREPORT']._serialized_end=1503
-  _globals['_REPLICAREPORT_RANGE']._serialized_start=1446
-  _globals['_REPLICAREPORT_RANGE']._serialized_end=1503
-  _globals['_REPLICAREPORTRESPONSE']._serialized_start=1505
-  _globals['_REPLICAREPORTRESPONSE']._serialized_end=1528
-  _globals['_DATANODEPROTOCOL']._serialized_start=1611
-  _globals['_DATANODEPROTOCOL']._serialized_end=1892
+  _globals['_HEARTBEATRESPONSE']._serialized_end=769
+  _globals['_COPY']._serialized_start=771
+  _globals['_COPY']._serialized_end=840
+  _globals['_BEGINRECOVERY']._serialized_start=842
+  _globals['_BEGINRECOVERY']._serialized_end=899
+  _globals['_FINISHRECOVERY']._serialized_start=901
+  _globals['_FINISHRECOVERY']._serialized_end=1001
+  _globals['_RECOVERINGREPLICA']._serialized_start=1004
+  _globals['_RECOVERINGREPLICA']._serialized_end=1157
+  _globals['_REPLICAREPORT']._serialized_start=1160
+  _globals['_REPLICAREPORT']._serialized_end=1523
+  _globals['_REPLICAREPORT_RANGE']._serialized_start=1466
+  _globals['_REPLICAREPORT_RANGE']._serialized_end=1523
+  _globals['_REPLICAREPORTRESPONSE']._serialized_start=1525
+  _globals['_REPLICAREPORTRESPONSE']._serialized_end=1548
+  _globals['_DATANODEPROTOCOL']._serialized_start=1631
+  _globals['_DATANODEPROTOCOL']._serialized_end=1912
 # @@protoc_insertion_point(module_scope)

@@ -181,6 +181,7 @@ class HeartbeatResponse(_message.Message):
     COPIES_FIELD_NUMBER: _builtins.int
     BEGIN_RECOVERIES_FIELD_NUMBER: _builtins.int
     FINISH_RECOVERIES_FIELD_NUMBER: _builtins.int
+    VERIFY_IDS_FIELD_NUMBER: _builtins.int
     batch: _builtins.int
     @_builtins.property
     def delete_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -196,6 +197,10 @@ class HeartbeatResponse(_message.Message):
     def begin_recoveries(self) -> _containers.RepeatedCompositeFieldContainer[Global___BeginRecovery]: ...
     @_builtins.property
     def finish_recoveries(self) -> _containers.RepeatedCompositeFieldContainer[Global___FinishRecovery]: ...
+    @_builtins.property
+    def verify_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """A reader has called these corrupt. Read each through, and report it, sound or not."""
+
     def __init__(
         self,
         *,
@@ -205,10 +210,11 @@ class HeartbeatResponse(_message.Message):
         copies: _abc.Iterable[Global___Copy] | None = ...,
         begin_recoveries: _abc.Iterable[Global___BeginRecovery] | None = ...,
         finish_recoveries: _abc.Iterable[Global___FinishRecovery] | None = ...,
+        verify_ids: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "begin_recoveries", b"begin_recoveries", "copies", b"copies", "delete_ids", b"delete_ids", "delete_stamps", b"delete_stamps", "finish_recoveries", b"finish_recoveries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "begin_recoveries", b"begin_recoveries", "copies", b"copies", "delete_ids", b"delete_ids", "delete_stamps", b"delete_stamps", "finish_recoveries", b"finish_recoveries", "verify_ids", b"verify_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1052,15 +1052,21 @@ class RenewLeaseRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CLIENT_NAME_FIELD_NUMBER: _builtins.int
+    ABANDONED_FILE_IDS_FIELD_NUMBER: _builtins.int
     client_name: _builtins.str
+    @_builtins.property
+    def abandoned_file_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """It will never finish these: recover them now."""
+
     def __init__(
         self,
         *,
         client_name: _builtins.str | None = ...,
+        abandoned_file_ids: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["client_name", b"client_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["client_name", b"client_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_file_ids", b"abandoned_file_ids", "client_name", b"client_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2232,6 +2238,7 @@ class Health(_message.Message):
     CHECKPOINT_TIME_MS_FIELD_NUMBER: _builtins.int
     STARTED_MS_FIELD_NUMBER: _builtins.int
     DEFAULT_REPLICATION_FIELD_NUMBER: _builtins.int
+    SAFE_MODE_NEEDS_OPERATOR_FIELD_NUMBER: _builtins.int
     cluster_id: _builtins.str
     pool_id: _builtins.str
     safe_mode: _builtins.str
@@ -2248,6 +2255,8 @@ class Health(_message.Message):
     checkpoint_time_ms: _builtins.int
     started_ms: _builtins.int
     default_replication: _builtins.int
+    safe_mode_needs_operator: _builtins.bool
+    """It is on, and waiting will not end it."""
     @_builtins.property
     def stats(self) -> Global___FsStats: ...
     def __init__(
@@ -2269,10 +2278,11 @@ class Health(_message.Message):
         checkpoint_time_ms: _builtins.int | None = ...,
         started_ms: _builtins.int | None = ...,
         default_replication: _builtins.int | None = ...,
+        safe_mode_needs_operator: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "checkpoint_time_ms", b"checkpoint_time_ms", "checkpoint_txid", b"checkpoint_txid", "cluster_id", b"cluster_id", "copies_in_progress", b"copies_in_progress", "dead_nodes", b"dead_nodes", "default_replication", b"default_replication", "files", b"files", "folders", b"folders", "last_txid", b"last_txid", "live_nodes", b"live_nodes", "open_files", b"open_files", "pool_id", b"pool_id", "safe_mode", b"safe_mode", "started_ms", b"started_ms", "stats", b"stats"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "checkpoint_time_ms", b"checkpoint_time_ms", "checkpoint_txid", b"checkpoint_txid", "cluster_id", b"cluster_id", "copies_in_progress", b"copies_in_progress", "dead_nodes", b"dead_nodes", "default_replication", b"default_replication", "files", b"files", "folders", b"folders", "last_txid", b"last_txid", "live_nodes", b"live_nodes", "open_files", b"open_files", "pool_id", b"pool_id", "safe_mode", b"safe_mode", "safe_mode_needs_operator", b"safe_mode_needs_operator", "started_ms", b"started_ms", "stats", b"stats"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "checkpoint_time_ms", b"checkpoint_time_ms", "checkpoint_txid", b"checkpoint_txid", "cluster_id", b"cluster_id", "copies_in_progress", b"copies_in_progress", "dead_nodes", b"dead_nodes", "default_replication", b"default_replication", "files", b"files", "folders", b"folders", "last_txid", b"last_txid", "live_nodes", b"live_nodes", "open_files", b"open_files", "pool_id", b"pool_id", "safe_mode", b"safe_mode", "started_ms", b"started_ms", "stats", b"stats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "checkpoint_time_ms", b"checkpoint_time_ms", "checkpoint_txid", b"checkpoint_txid", "cluster_id", b"cluster_id", "copies_in_progress", b"copies_in_progress", "dead_nodes", b"dead_nodes", "default_replication", b"default_replication", "files", b"files", "folders", b"folders", "last_txid", b"last_txid", "live_nodes", b"live_nodes", "open_files", b"open_files", "pool_id", b"pool_id", "safe_mode", b"safe_mode", "safe_mode_needs_operator", b"safe_mode_needs_operator", "started_ms", b"started_ms", "stats", b"stats"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2280,7 +2290,7 @@ Global___Health: _TypeAlias = Health  # noqa: Y015
 
 @_typing.final
 class FsckRequest(_message.Message):
-    """A page of a walk in name order, over what the caller may list."""
+    """A page of a walk in name order. The caller must be able to list every folder on it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

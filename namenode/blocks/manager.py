@@ -31,6 +31,8 @@ SCAN_INTERVAL_S = 60.0
 READ_WRITE = Access.READ | Access.WRITE
 #: A lost history may have issued serials beyond the highest that has been reported so far.
 _SERIAL_MARGIN = 10**9
+#: The year 2255 in microseconds. A writer made up any stamp beyond it.
+_STAMP_MAX = 2**53
 _NOTHING_HELD = ReplicaReport(range=ReplicaReport.Range())
 _BLANKS = LocatedBlock(
     offset=0, corrupt=False, token=Token(password=b"", kind=block_tokens.KIND, service="")
@@ -93,7 +95,7 @@ class BlockManager:
             return
         node.report_sequence = report.sequence
         self.nodes.hear(node)
-        if (highest := max(report.stamps, default=0)) > self._state.serial:
+        if (highest := highest_stamp(report)) > self._state.serial:
             self._editor.skip_serials(beyond=highest + _SERIAL_MARGIN)
         for block_id in report.deleted_ids:
             node.deleting.pop(block_id, None)
@@ -170,3 +172,8 @@ class BlockManager:
             return False
         self._has_heard_everyone = self._has_heard_everyone or self.nodes.all_have_reported()
         return self._has_heard_everyone and not self.safe_mode.reason
+
+
+def highest_stamp(report: ReplicaReport) -> int:
+    """Of those that a NameNode may have issued."""
+    return max(filter(_STAMP_MAX.__gt__, report.stamps), default=0)

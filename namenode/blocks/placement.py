@@ -27,8 +27,12 @@ class Placement:
         candidates = [
             node
             for node in self._nodes.in_service
-            if node.remaining >= size_bytes and node not in excluded and node not in existing
+            if node.usage.remaining >= size_bytes and node not in excluded and node not in existing
         ]
+        # What was sent since a heartbeat counts in whole blocks, though most may be tiny. So that
+        # only steers: a node that is truly full refuses the block itself.
+        roomy = [node for node in candidates if node.remaining >= size_bytes]
+        candidates = roomy if len(roomy) >= count else candidates
         responsive = [node for node in candidates if not node.is_stale]
         candidates = responsive if responsive or existing else candidates
         chosen = list(existing)

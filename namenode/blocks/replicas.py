@@ -96,9 +96,16 @@ class Replicas(BlockObserver):
         self._nodes.doom(node, block_id, stamp)
 
     def mark_corrupt(self, node: Node, block_id: int, stamp: int) -> None:
+        """On a reader's word, until the node has looked: the fault may be the reader's."""
         row = self._table.find(block_id)
         if row is not None and stamp == self._table.stamps[row] and node in self.holders(row):
             self._judge(node, block_id, row, Replica(stamp, self._table.lengths[row], CORRUPT))
+            node.commands.verify_ids.append(block_id)
+            self._nodes.wake(node)
+
+    def awaited(self, block_id: int) -> list[Node]:
+        """The nodes that a writer has sent the block to, and that have yet to report it."""
+        return [n for n, arrival in self.arriving.get(block_id, {}).items() if not arrival.source]
 
     def expect(self, node: Node, block_id: int, arrival: Arrival) -> None:
         self.arriving.setdefault(block_id, {})[node] = arrival

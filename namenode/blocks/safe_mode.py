@@ -29,6 +29,12 @@ class SafeModeSwitch:
     def is_starting(self) -> bool:
         return self._is_automatic and self._clock.elapsed_s() - self._started_s < STARTUP_S
 
+    @property
+    def needs_operator(self) -> bool:
+        nodes = list(self._nodes)
+        has_heard_all = bool(nodes) and all(node.has_reported for node in nodes)
+        return bool(self.reason) and (has_heard_all or not self._is_automatic)
+
     def switch(self, on: bool) -> None:
         self._is_automatic = False
         self.reason = _BY_OPERATOR if on else ""

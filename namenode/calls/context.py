@@ -67,6 +67,18 @@ class Call:
             raise not_found(path)
         return inode
 
+    def names_in(self, folder: Found) -> Sequence[bytes]:
+        """In order. The caller has checked that it may be listed."""
+        if folder.is_snapshot_list:
+            return sorted(it.name.encode() for it in self.state.snapshots.by_root[folder.inode])
+        return self.inodes.folders[folder.inode].names
+
+    def entry(self, folder: Found, name: bytes) -> Found:
+        path = f"{folder.path}/{name.decode()}"
+        if folder.is_snapshot_list:
+            return self._enter_snapshot(path, folder.inode, [name])
+        return self._walk(path, [name], folder.inode, folder.view)
+
     def may(self, access: int, inode: int) -> bool:
         if self.is_superuser:
             return True
@@ -114,11 +126,14 @@ class Call:
                     f"{self.inodes.path(folder)} is exceeded: "
                     f"quota={quota.names_max} file count={quota.names + names}"
                 )
-            if space > 0 and 0 <= quota.space_max < quota.space + space:
+            if space <= 0 or quota.space_max < 0:
+                continue
+            consumed = quota.space + self.state.snapshots.space_held_under(folder) + space
+            if consumed > quota.space_max:
                 raise SpaceQuotaExceeded(
                     f"The DiskSpace quota of {self.inodes.path(folder)} is exceeded: "
-                    f"quota = {quota.space_max} B but diskspace consumed = {quota.space + space} B "
-                    "(replicas count, and a block being written counts as full)"
+                    f"quota = {quota.space_max} B but diskspace consumed = {consumed} B "
+                    "(replicas and snapshots count, and a block being written counts as full)"
                 )
 
     def require_space(self, inode: int, space: int) -> None:

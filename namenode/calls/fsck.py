@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from howdah.common.fs_paths import split_path
 from howdah.namenode.calls.context import EXECUTE, READ, Call, Found
-from howdah.namenode.state.snapshots import as_seen
 from howdah.proto import namenode_pb2 as pb
+from howdah.proto.hdfs_pb2 import DatanodeInfo
 
 #: Each file and each block is one.
 PAGE_ITEMS_MAX = 4000
@@ -36,25 +36,26 @@ def fsck(call: Call, request: pb.FsckRequest) -> pb.FsckResponse:
 
 def _walk(call: Call, top: Found, after: Sequence[bytes] | None) -> Iterator[tuple[str, int]]:
     """Each folder before its entries, starting beyond the path `after`, which is below `top`."""
-    stack = [iter([(top.path.rstrip("/"), top.inode, after)])]
+    stack = [iter([(top._replace(path=top.path.rstrip("/")), after)])]
     while stack:
-        path, inode, rest = next(stack[-1], ("", 0, None))
-        if not inode:
+        if (entry := next(stack[-1], None)) is None:
             stack.pop()
             continue
+        found, rest = entry
+        path, inode = found.path, found.inode
         if rest is None:
             yield path or "/", inode
-        if inode in call.inodes.folders and call.may(READ | EXECUTE, inode):
-            stack.append(_entries(call, top._replace(path=path, inode=inode), rest or ()))
+        if inode in call.inodes.folders:
+            call.require(READ | EXECUTE, inode, path or "/")
+            stack.append(_entries(call, found, rest or ()))
 
 
 def _entries(
     call: Call, parent: Found, after: Sequence[bytes]
-) -> Iterator[tuple[str, int, Sequence[bytes] | None]]:
-    folder, first = call.inodes.folders[parent.inode], after[0] if after else b""
-    for index in range(bisect_left(folder.names, first), len(folder.names)):
-        name, child = folder.names[index], as_seen(parent.view, folder.children[index])
-        yield f"{parent.path}/{name.decode()}", child, after[1:] if name == first else None
+) -> Iterator[tuple[Found, Sequence[bytes] | None]]:
+    names, first = call.names_in(parent), after[0] if after else b""
+    for index in range(bisect_left(names, first), len(names)):
+        yield call.entry(parent, names[index]), after[1:] if names[index] == first else None
 
 
 def _check_file(call: Call, inode: int, path: str, always: bool, totals: pb.FsckResponse) -> None:
@@ -78,13 +79,16 @@ def _check_block(
 ) -> bool:
     table, replicas = call.state.blocks, call.blocks.replicas
     row = table.row(block_id)
-    health.being_written = block_id in table.writing
-    nodes = replicas.pipeline(block_id) if health.being_written else replicas.holders(row)
+    nodes = replicas.pipeline(block_id) if block_id in table.writing else replicas.holders(row)
+    awaited = [] if nodes else replicas.awaited(block_id)
+    health.being_written = block_id in table.writing or bool(awaited)
+    nodes = nodes or awaited
     block, replication = health.block, table.replications[row]
     block.pool_id, block.block_id = call.state.pool_id, block_id
     block.generation_stamp, block.num_bytes = table.stamps[row], table.lengths[row]
     for node in nodes:
-        health.locations.add(id=node.record.id, location=node.rack)
+        state = DatanodeInfo.AdminState.ValueType(node.record.admin_state)
+        health.locations.add(id=node.record.id, location=node.rack, admin_state=state)
     health.live_replicas = live = sum(node.in_service or node.in_maintenance for node in nodes)
     health.corrupt_replicas = len(replicas.corrupt_holders(block_id))
     totals.block_count += 1

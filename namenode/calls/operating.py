@@ -51,6 +51,7 @@ def get_health(call: Call, _: pb.GetHealthRequest) -> pb.Health:
         cluster_id=state.cluster_id,
         pool_id=state.pool_id,
         safe_mode=blocks.safe_mode.reason,
+        safe_mode_needs_operator=blocks.safe_mode.needs_operator,
         stats=get_fs_stats(call, pb.GetFsStatsRequest()),
         files=1 + int(is_live.sum()) - folders,
         folders=folders,

@@ -175,10 +175,7 @@ def _locate_block(
         block_id, writing = writing.source_id, None
     row = blocks.table.row(block_id)
     nodes = blocks.replicas.pipeline(block_id) if writing else blocks.replicas.holders(row)
-    nodes = nodes or [
-        n for n, a in blocks.replicas.arriving.get(block_id, {}).items() if not a.source
-    ]
-    nodes = [node for node in nodes if not node.record.dead]
+    nodes = [node for node in nodes or blocks.replicas.awaited(block_id) if not node.record.dead]
     if not nodes and blocks.safe_mode.is_starting:
         blocks.safe_mode.require_off("read", found.path)
     bad = [] if nodes else blocks.replicas.corrupt_holders(block_id)

@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import logging
 from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
 
 from howdah.common import fs_paths
 from howdah.common.errors import EXPECTED, describe
 from howdah.namenode.calls import tree
 from howdah.namenode.calls.context import Call
 
+if TYPE_CHECKING:
+    from howdah.namenode.core import Core
+
 log = logging.getLogger(__name__)
 
 
-def empty_trash(call: Call) -> None:
-    now = datetime.fromtimestamp(call.core.clock.wall_ms() / 1000, UTC)
+def empty_trash(core: Core) -> None:
+    """With each owner's rights, or a rename into the trash would delete what they may not."""
+    authority, inodes = core.authority, core.state.inodes
+    call = Call(core, authority.principal(authority.superuser))
+    now = datetime.fromtimestamp(core.clock.wall_ms() / 1000, UTC)
     for user in _names(call, fs_paths.HOMES):
         trash = fs_paths.trash_folder(user)
         for name in _names(call, trash):
+            owner = inodes.principals[inodes.owners[call.find(trash).inode]]
             try:
-                _tend(call, trash, name, now)
+                _tend(Call(core, authority.principal(owner)), trash, name, now)
             except EXPECTED as error:
                 log.warning("the trash keeps %r: %r", f"{trash}/{name}", describe(error))
 

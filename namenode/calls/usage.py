@@ -15,7 +15,7 @@ def get_content_summary(
     found = call.existing(request.path)
     members = _members(call, found)
     summary = _summarise(call, found, members)
-    if not found.view:
+    if not found.view and not found.is_snapshot_list:
         _add_snapshots(call, found.inode, members, summary)
     return pb.GetContentSummaryResponse(summary=summary)
 
@@ -26,7 +26,7 @@ def get_quota_usage(call: Call, request: pb.GetQuotaUsageRequest) -> pb.GetQuota
     usage = hdfs.QuotaUsage(
         file_and_directory_count=summary.file_count + summary.directory_count,
         quota=summary.quota,
-        space_consumed=summary.space_consumed,
+        space_consumed=summary.space_consumed + call.state.snapshots.space_held_under(found.inode),
         space_quota=summary.space_quota,
     )
     return pb.GetQuotaUsageResponse(usage=usage)
@@ -34,6 +34,11 @@ def get_quota_usage(call: Call, request: pb.GetQuotaUsageRequest) -> pb.GetQuota
 
 def _members(call: Call, found: Found) -> list[int]:
     members = [found.inode]
+    if found.is_snapshot_list:
+        call.require(READ | EXECUTE, found.inode, found.path)
+        for name in call.names_in(found):
+            members += _members(call, call.entry(found, name))
+        return members
     for inode in members:
         if folder := call.inodes.folders.get(inode):
             call.require(READ | EXECUTE, inode, found.path)

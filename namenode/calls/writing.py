@@ -151,7 +151,12 @@ def complete(call: Call, request: pb.CompleteRequest) -> pb.Answer:
 
 
 def renew_lease(call: Call, request: pb.RenewLeaseRequest) -> pb.Done:
-    holder(call, request.client_name)
+    writer = holder(call, request.client_name)
+    for file_id in request.abandoned_file_ids:
+        inode = call.state.open_by_id.get(file_id, NONE)
+        if call.state.leases.get(inode) == writer:
+            call.blocks.safe_mode.require_off("close an abandoned file")
+            call.blocks.recovery.close_file(inode)
     return pb.Done()
 
 
@@ -306,10 +311,8 @@ def is_reported(call: Call, inode: int, last_length: int, *, by_all: bool) -> bo
             count = list(replicas.early.get(block_id, {}).values()).count(whole)
             if last_length and count < (len(writing.pipeline) if by_all else 1):
                 return False
-        elif arrivals := replicas.arriving.get(block_id):
-            is_awaited = any(arrival.source is None for arrival in arrivals.values())
-            if is_awaited and (by_all or not replicas.holders(table.row(block_id))):
-                return False
+        elif replicas.awaited(block_id) and (by_all or not replicas.holders(table.row(block_id))):
+            return False
     return True
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,8 @@ class BlockTable:
         self.writing: dict[int, Writing] = {}
         self.dead_rows = 0
         self.observer = BlockObserver()
+        #: Told, in replay too, of a block whose references or final length have changed.
+        self.recount: Callable[[int], None] = lambda block_id: None
 
     def __len__(self) -> int:
         return len(self.ids) - self.dead_rows
@@ -82,10 +84,12 @@ class BlockTable:
 
     def retain(self, block_id: int) -> None:
         self.references[self.row(block_id)] += 1
+        self.recount(block_id)
 
     def release(self, block_id: int) -> None:
         row = self.row(block_id)
         self.references[row] -= 1
+        self.recount(block_id)
         if not self.references[row]:
             self.dead_rows += 1
             self.observer.removing(block_id, row, self._stop_writing(block_id))
@@ -95,6 +99,7 @@ class BlockTable:
         self.observer.reopened(block_id, self.row(block_id))
 
     def commit(self, block_id: int, row: int) -> None:
+        self.recount(block_id)
         self.observer.committed(block_id, row, self._stop_writing(block_id))
 
     def set_replication(self, block_id: int, replication: int) -> None:

@@ -46,7 +46,7 @@ class Editor:
             self._transaction = edits.Transaction(time_ms=self._state.time_ms)
         self._state.apply(self._transaction.edits.add(path=path, **change))
 
-    def skip_serials(self, beyond: int = 0) -> None:
+    def skip_serials(self, beyond: int) -> None:
         """Moves past all that a lost history can have issued: far fewer than one a microsecond."""
         until = max(self._state.serial + 1, self._clock.wall_ms() * 1000, beyond)
         self.edit(skip_serials={"until": until, "version": VERSION})

@@ -46,6 +46,7 @@ def load(chunks: Iterable[bytes]) -> State:
     for column in blocks.holders:
         column.frombytes(bytes(len(blocks.ids) * column.itemsize))
     blocks.dead_rows = blocks.references.count(0)
+    state.snapshots.pin_all(state.snapshots.held)
     state.open_by_id = {inodes.ids[inode]: inode for inode in state.leases}
     return state
 
@@ -150,7 +151,8 @@ def _load_summary(state: State, summary: Summary) -> None:
     }
     for root in summary.snapshottables:
         state.snapshots.by_root[root.inode] = [
-            Snapshot(s.name, dict(zip(s.inodes, s.copies, strict=True))) for s in root.snapshots
+            Snapshot(root.inode, s.name, dict(zip(s.inodes, s.copies, strict=True)))
+            for s in root.snapshots
         ]
     for principal in summary.principals:
         state.inodes.intern(principal)

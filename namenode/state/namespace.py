@@ -221,7 +221,7 @@ class Namespace:
             del self.snapshots.by_root[edit.inode]
 
     def apply_create_snapshot(self, edit: edits.CreateSnapshot) -> None:
-        self.snapshots.by_root[edit.inode].append(Snapshot(edit.name))
+        self.snapshots.by_root[edit.inode].append(Snapshot(edit.inode, edit.name))
 
     def apply_rename_snapshot(self, edit: edits.RenameSnapshot) -> None:
         self.snapshots.view(edit.inode, edit.name)[0].name = edit.new_name

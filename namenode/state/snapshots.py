@@ -11,11 +11,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from howdah.namenode.state.block_table import BlockTable
+from howdah.namenode.state.held_space import HeldSpace
 from howdah.namenode.state.inodes import NONE, Inodes
 
 
 @dataclass(slots=True)
 class Snapshot:
+    root: int
     name: str
     #: By inode, the row with its former state, or NONE if it was not in the snapshot.
     copies: dict[int, int] = field(default_factory=dict)
@@ -38,6 +40,17 @@ class Snapshots:
         self._blocks = blocks
         #: By snapshottable folder, oldest first. None of these folders lies under another.
         self.by_root: dict[int, list[Snapshot]] = {}
+        self.held = HeldSpace(blocks)
+        blocks.recount = self.held.recount
+
+    def pin_all(self, held: HeldSpace) -> None:
+        for root, snapshots in self.by_root.items():
+            for snapshot in snapshots:
+                for copy in snapshot.copies.values():
+                    held.pin(root, self._inodes.blocks(copy))
+
+    def space_held_under(self, inode: int) -> int:
+        return sum(self.held.by_root[root] for root in self.roots_under(inode))
 
     def root_over(self, inode: int) -> int:
         """The snapshottable folder that is this inode or holds it, if any."""
@@ -71,7 +84,8 @@ class Snapshots:
     def preserve(self, newest: Snapshot, inodes: Iterable[int]) -> None:
         for inode in inodes:
             if inode not in newest.copies:
-                newest.copies[inode] = self._copy(inode)
+                newest.copies[inode] = copy = self._copy(inode)
+                self.held.pin(newest.root, self._inodes.blocks(copy))
 
     def note_arrivals(self, newest: Snapshot, inodes: Iterable[int]) -> None:
         for inode in inodes:
@@ -85,6 +99,7 @@ class Snapshots:
                 snapshots[index - 1].copies[inode] = copy  # The older one saw it through this one.
             elif copy:
                 for block_id in self._inodes.blocks(copy):
+                    self.held.unpin(root, block_id)
                     self._blocks.release(block_id)
                 self._inodes.release(copy)
 

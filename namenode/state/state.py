@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from howdah.common.errors import FatalError, require
 from howdah.common.journal.frames import NewerFormat
+from howdah.namenode.state.held_space import HeldSpace
 from howdah.namenode.state.inodes import ROOT
 from howdah.namenode.state.namespace import Namespace
 from howdah.proto import edits_pb2 as edits
@@ -132,6 +133,8 @@ class State(Namespace):
             self._check_inode(inode)
         for inode, quota in self.quotas.items():
             require((quota.names, quota.space) == self.usage(inode), "usage is counted")
+        self.snapshots.pin_all(held := HeldSpace(blocks))
+        require(held.by_root == self.snapshots.held.by_root, "what snapshots hold is counted")
         for block_id, writing in blocks.writing.items():
             is_open = writing.inode in self.leases and inodes.last_block(writing.inode) == block_id
             require(is_open or not writing.inode, "only an open file's last block is written")

@@ -111,15 +111,29 @@ def test_a_corrupt_replica_is_not_served_and_is_replaced():
 def test_when_every_replica_is_corrupt_none_is_deleted():
     world = World()
     block = world.put("/f")
-    located = world.locate("/f", "ana").blocks[0]
-    with pytest.raises(Unauthenticated):
-        world.call(pb.ReportBadBlocksRequest(blocks=[{"block": block}]), "ana")
-    world.call(pb.ReportBadBlocksRequest(blocks=[located]), "ana")
-    world.nodes["n1"].session = 0  # Its full report calls the replica sound.
+    for node in world.nodes.values():
+        node.store(block.block_id, block.generation_stamp, 100, dn.CORRUPT)
+    world.run()
+    forgetful = world.nodes["n1"]  # It restarts, and its full report calls the replica sound.
+    forgetful.store(block.block_id, block.generation_stamp, 100)
+    forgetful.session = 0
     world.run(70)
     assert world.locate("/f").blocks[0].corrupt
     assert world.call(pb.FsckRequest(path="/")).corrupt_blocks == 1
     assert len(world.stored_on(block)) == 3
+
+
+def test_a_readers_word_condemns_a_replica_only_until_its_node_has_looked():
+    world = World()
+    block = world.put("/f")
+    located = world.locate("/f", "ana").blocks[0]
+    with pytest.raises(Unauthenticated):
+        world.call(pb.ReportBadBlocksRequest(blocks=[{"block": block}]), "ana")
+    world.call(pb.ReportBadBlocksRequest(blocks=[located]), "ana")
+    assert world.locate("/f").blocks[0].corrupt
+    world.run()
+    assert not world.locate("/f").blocks[0].corrupt
+    assert holders(world) == ["n1", "n2", "n3"]
 
 
 def test_a_stale_replica_is_never_served():
@@ -216,3 +230,46 @@ def test_neither_a_jump_of_the_date_nor_a_stall_kills_nodes():
     world.clock.now_s += 600
     world.core.tick()
     assert world.call(pb.GetHealthRequest()).live_nodes == 3
+
+
+def test_small_files_between_two_heartbeats_do_not_fill_the_nodes():
+    world = World()
+    for number in range(5):
+        file_id = world.create(f"/f{number}", block_size=512 * 1024)  # Half of a node.
+        assert len(names(world.add_block(file_id))) == 3
+
+
+def test_a_stamp_that_a_writer_made_up_does_not_exhaust_the_ids():
+    world = World()
+    block = world.put("/f")
+    world.nodes["n1"].store(block.block_id, 2**64 - 10**9 - 2, 100)
+    world.run()
+    assert world.put("/next").block_id < 2**53
+
+
+def test_fsck_does_not_call_a_block_lost_while_its_report_is_on_the_way():
+    world = World()
+    file_id = world.create("/f")
+    world.add_block(file_id, world.send(world.add_block(file_id), 1024))
+    page = world.call(pb.FsckRequest(path="/"))
+    assert page.missing_blocks == 0
+    assert [block.being_written for block in page.files[0].blocks] == [True, True]
+
+
+def test_health_tells_when_waiting_will_not_end_safe_mode():
+    def needs_operator():
+        return world.call(pb.GetHealthRequest()).safe_mode_needs_operator
+
+    world = World()
+    world.put("/f")
+    world.call(pb.SetSafeModeRequest(action="ENTER"))
+    assert needs_operator()
+    for node in world.nodes.values():
+        node.stop()
+        node.replicas.clear()
+    world.restart()
+    assert not needs_operator()
+    for node in world.nodes.values():
+        node.is_up = True
+    world.run()
+    assert needs_operator()

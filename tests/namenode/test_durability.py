@@ -136,3 +136,17 @@ def test_the_rows_of_deleted_blocks_are_reclaimed():
     world.run()
     assert list(world.core.state.blocks.ids) == [kept.block_id]
     assert len(world.locate("/kept").blocks[0].locations) == 3
+
+
+def test_an_old_image_and_an_earlier_date_reuse_no_id_of_a_node_that_is_down():
+    world = World()
+    backup = deepcopy(world.disk)
+    lost = [world.put(f"/lost{number}").block_id for number in range(10)]
+    for node in world.nodes.values():
+        node.stop()
+    world.add_node()
+    world.disk = backup
+    world.clock.epoch_ms -= 3_600_000
+    world.restart()
+    world.run(6)
+    assert world.put("/new").block_id > max(lost)

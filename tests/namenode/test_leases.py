@@ -141,3 +141,13 @@ def test_a_snapshot_keeps_the_flushed_bytes_of_a_file_deleted_while_open():
     world.delete("/f")
     world.run(4)
     assert (lengths(world, "/.snapshot/s/f"), world.core.state.blocks.writing) == ([5], {})
+
+
+def test_only_its_writer_can_abandon_a_file():
+    world = World()
+    file_id, _ = start_writing(world, [7, 7, 7])
+    for client, is_closed in (("other", False), ("writer", True)):
+        world.call(pb.RenewLeaseRequest(client_name=client, abandoned_file_ids=[file_id]))
+        world.run(3)
+        assert world.call(pb.IsFileClosedRequest(path="/f")).result == is_closed
+    assert lengths(world) == [7]

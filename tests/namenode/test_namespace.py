@@ -234,3 +234,50 @@ def test_fsck_pages_visit_everything_once(world, monkeypatch):
         pages.append(world.call(pb.FsckRequest(path="/", all_files=True, start_after=after)))
     assert [file.path for page in pages for file in page.files] == paths
     assert sum(page.folder_count for page in pages) == 5
+
+
+def test_the_trash_deletes_nothing_that_its_owner_could_not():
+    world = World(settings={"fs.trash.interval": "5s"})
+    for shared in ("/shared", "/user"):
+        world.mkdir(shared, 0o777)
+    world.put("/shared/bos/f", user="bo")
+    world.put("/user/ana/.Trash/Current/own", user="ana")
+    world.rename("/shared/bos", "/user/ana/.Trash/200101000000", "ana")
+    world.run(20)
+    assert world.ls("/user/ana/.Trash") == ["200101000000"]
+
+
+def test_what_only_snapshots_hold_counts_towards_a_space_quota(world):
+    world.mkdir("/home/d")
+    world.call(pb.SetQuotaRequest(path="/home", space_quota=4 * BLOCK))
+    world.call(pb.AllowSnapshotRequest(path="/home/d"))
+    world.put("/home/d/f", BLOCK)
+    world.call(pb.CreateSnapshotRequest(path="/home/d", name="s"))
+    world.delete("/home/d/f")
+    for _ in range(2):
+        with pytest.raises(fs_errors.SpaceQuotaExceeded, match="snapshots"):
+            world.add_block(world.create("/home/g"))
+        world.delete("/home/g")
+        world.checkpoint()
+        world.restart()
+    world.call(pb.DeleteSnapshotRequest(path="/home/d", name="s"))
+    world.put("/home/g")
+
+
+def test_fsck_and_summaries_of_the_snapshot_list_see_the_snapshots(world):
+    world.put("/d/old", 5)
+    world.call(pb.AllowSnapshotRequest(path="/d"))
+    world.call(pb.CreateSnapshotRequest(path="/d", name="s"))
+    world.delete("/d/old")
+    world.put("/d/new", 70)
+    page = world.call(pb.FsckRequest(path="/d/.snapshot", all_files=True))
+    assert [file.path for file in page.files] == ["/d/.snapshot/s/old"]
+    summary = world.call(pb.GetContentSummaryRequest(path="/d/.snapshot")).summary
+    assert (summary.length, summary.file_count) == (5, 1)
+
+
+def test_fsck_vouches_for_no_folder_that_it_cannot_enter(world):
+    world.mkdir("/d")
+    world.mkdir("/d/private", 0o700)
+    with pytest.raises(AccessDenied, match="/d/private"):
+        world.call(pb.FsckRequest(path="/d"), "ana")

@@ -126,6 +126,7 @@ class FakeNode:
             if block_id in self.replicas and self.replicas[block_id].stamp <= stamp:
                 del self.replicas[block_id]
             self.news.add(block_id)
+        self.news.update(commands.verify_ids)
         for copy in commands.copies:
             block, target = copy.block.block, self.world.nodes[copy.block.locations[0].id.uuid]
             wanted = (block.generation_stamp, block.num_bytes, dn.FINALIZED)
