@@ -5,7 +5,13 @@ from functools import partial
 from howdah.cli.dispatch import VERSION, dispatch, prepare_process
 from howdah.cli.running import run_command
 
-run = partial(dispatch, "hadoop", {"fs": ("fs.shell:main", "work with files"), "version": VERSION})
+_SUBCOMMANDS = {
+    "fs": ("fs.shell:main", "work with files"),
+    "jar": ("jobs.streaming.command:jar", "run a Streaming job"),
+    "version": VERSION,
+}
+
+run = partial(dispatch, "hadoop", _SUBCOMMANDS)
 
 
 def main() -> None:

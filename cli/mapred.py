@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import sys
 
+from howdah.cli.dispatch import prepare_process
 from howdah.cli.running import run_command
 from howdah.common.version import __version__
 
 _USAGE = """\
 Usage: mapred SUBCOMMAND
 
-  job      list, inspect or kill MapReduce jobs
-  version  print the version
+  job        list, inspect or kill MapReduce jobs
+  streaming  run a job whose mapper and reducer are commands
+  version    print the version
 
-`howdah run` starts a job."""
+`howdah run` starts a job that is written in Python."""
 
 
 def mapred(argv: list[str]) -> int:
@@ -22,6 +24,11 @@ def mapred(argv: list[str]) -> int:
             from howdah.cli.jobs.manage import main
 
             return main(arguments)
+        case ["streaming", *arguments]:
+            from howdah.cli.jobs.streaming import command
+
+            prepare_process()
+            return command.main(arguments)
         case ["version"]:
             print(f"Howdah {__version__}")
             return 0

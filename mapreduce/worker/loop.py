@@ -24,6 +24,8 @@ from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
 from howdah.mapreduce.job import Job
 from howdah.mapreduce.run import code, spec
 from howdah.mapreduce.run.wire import pack_counters, unpack_split
+from howdah.mapreduce.streaming import tasks as streaming
+from howdah.mapreduce.streaming.job import StreamingJob
 from howdah.mapreduce.task.attempt import Attempt, Progress, TaskFailed
 from howdah.mapreduce.task.mapping import run_map
 from howdah.mapreduce.task.reducing import run_reduce
@@ -127,12 +129,17 @@ class _Worker:
             progress=run.progress,
             id=run.name,
         )
+        is_streaming = issubclass(attempt.job, StreamingJob)
         if run.fetcher:
-            run_reduce(attempt, run.fetcher, briefing.maps)
+            reduce = streaming.run_reduce if is_streaming else run_reduce
+            reduce(attempt, run.fetcher, briefing.maps)
             return self._files_in(assignment.output_folder)
-        folder = container.outputs_folder
+        folder, split = container.outputs_folder, unpack_split(assignment.split)
         with write_output(folder, run.name) if briefing.reduces else nullcontext() as output:
-            run_map(attempt, unpack_split(assignment.split), output, list(briefing.boundaries))
+            if is_streaming:
+                streaming.run_map(attempt, split, output)
+            else:
+                run_map(attempt, split, output, list(briefing.boundaries))
         return [] if briefing.reduces else self._files_in(assignment.output_folder)
 
     def _files_in(self, folder: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""`mapred streaming` and `hadoop jar`."""
