@@ -1,0 +1,1 @@
+"""Hadoop's REST APIs. They take tokens, and never a browser's cookie."""

@@ -1,0 +1,162 @@
+"""Moves bodies of any size between HTTP and the blocking clients, in constant memory."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import logging
+import os
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
+from typing import IO, Any, TypeVar
+from urllib.parse import quote
+
+from aiohttp import web
+
+from howdah.client.hdfs.blocks.reader import FileReader
+from howdah.client.hdfs.filesystem import FileSystem
+from howdah.common.errors import EXPECTED, AccessDenied, InvalidRequest, describe, os_error
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Chunk = bytes | memoryview
+
+#: A transfer has a thread while it lasts. They are apart, so that pages never wait for them.
+TRANSFERS_MAX = 256
+STALL_S_MAX = 600.0
+_THREADS = ThreadPoolExecutor(TRANSFERS_MAX, "transfer")
+
+
+def attachment(name: str) -> web.StreamResponse:
+    """A response that a browser only ever saves, whatever its bytes look like."""
+    return web.StreamResponse(
+        headers={
+            "Content-Type": "application/octet-stream",
+            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+            "Content-Security-Policy": "default-src 'none'; sandbox",
+        }
+    )
+
+
+async def send_file(
+    request: web.Request, files: FileSystem, path: str, offset: int = 0, length: int | None = None
+) -> web.StreamResponse:
+    path = files.absolute(path)
+    reader = await asyncio.to_thread(FileReader, files.session.links, path)
+    if offset > reader.length:
+        raise InvalidRequest(f"offset {offset} is past the end of {path}, at {reader.length}")
+    response = attachment(path.rpartition("/")[2])
+    rest = reader.length - offset
+    response.content_length = rest if length is None else min(length, rest)
+    return await send(request, response, reader.chunks(offset, length))
+
+
+async def send(
+    request: web.Request, response: web.StreamResponse, chunks: Iterator[Chunk]
+) -> web.StreamResponse:
+    """A failure before the first chunk is raised. A later one cuts the connection short."""
+    body = chain([await _in_thread(next, chunks, b"")], chunks)
+    await response.prepare(request)
+    transport = request.transport
+    if not transport or request.method == "HEAD":
+        return response
+    is_raw = response.content_length is not None and not request.secure
+    try:
+        if is_raw and not transport.get_write_buffer_size():
+            await _write_to_socket(transport.get_extra_info("socket").dup(), body)
+        else:
+            await _write_through_loop(response, body)
+    except EXPECTED as error:
+        log.info("sending %r was cut short: %r", request.path, describe(error))
+        transport.abort()
+    return response
+
+
+async def _write_to_socket(stream: socket.socket, chunks: Iterable[Chunk]) -> None:
+    """From the reader's own buffer: the event loop would copy each byte twice more."""
+
+    def write() -> None:
+        with stream:
+            stream.settimeout(STALL_S_MAX)
+            for chunk in chunks:
+                stream.sendall(chunk)
+
+    try:
+        await _in_thread(write)
+    except asyncio.CancelledError:
+        with suppress(OSError):
+            stream.shutdown(socket.SHUT_RDWR)
+        raise
+
+
+async def _write_through_loop(response: web.StreamResponse, chunks: Iterable[Chunk]) -> None:
+    """The next chunk is read while one is written, so each is copied out of the reader's buffer."""
+    copies = map(bytes, chunks)
+    chunk = next(copies)
+    while chunk is not None:
+        write = asyncio.wait_for(response.write(chunk), STALL_S_MAX)
+        chunk, _ = await asyncio.gather(_in_thread(next, copies, None), write)
+
+
+async def create_file(
+    request: web.Request, files: FileSystem, path: str, *, overwrite: bool, **options: int | None
+) -> None:
+    """The file appears whole or not at all, so a broken upload never costs the old one."""
+
+    def create(fill: Callable[[IO[bytes]], None]) -> None:
+        check_creatable(files, path, overwrite=overwrite)
+        with files.open_atomic(path, overwrite=overwrite, **options) as file:
+            fill(file)
+
+    await _in_thread(create, _filler(request))
+
+
+async def append_to_file(request: web.Request, files: FileSystem, path: str) -> None:
+    def append(fill: Callable[[IO[bytes]], None]) -> None:
+        with files.append(path) as file:
+            fill(file)
+
+    await _in_thread(append, _filler(request))
+
+
+def check_creatable(files: FileSystem, path: str, *, overwrite: bool) -> None:
+    if not (existing := files.stat_or_none(path)):
+        return
+    if existing.is_dir or not overwrite:
+        raise os_error(errno.EEXIST, existing.path)
+    if not files.access(path, os.W_OK):
+        raise AccessDenied(f"Permission denied: {files.user} may not write to {existing.path}")
+
+
+async def defer_continue(request: web.Request) -> None:
+    """For `Expect: 100-continue`: the body is asked for only once there is a file to take it."""
+
+
+def _filler(request: web.Request) -> Callable[[IO[bytes]], None]:
+    """What copies the body into a file, from a thread. Meanwhile the loop receives more."""
+    loop = asyncio.get_running_loop()
+
+    async def invite() -> None:
+        if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    async def receive() -> bytes:
+        try:
+            return await asyncio.wait_for(request.content.readany(), STALL_S_MAX)
+        except (web.RequestPayloadError, ConnectionError, TimeoutError):
+            raise InvalidRequest("the request's body broke off") from None
+
+    def fill(file: IO[bytes]) -> None:
+        asyncio.run_coroutine_threadsafe(invite(), loop).result()
+        while data := asyncio.run_coroutine_threadsafe(receive(), loop).result():
+            file.write(data)
+
+    return fill
+
+
+async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, function, *arguments)

@@ -1,0 +1,61 @@
+"""Whoever makes a request, and the clients that act for them, with their own token."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Self
+
+from aiohttp import web
+
+from howdah.client.hdfs.filesystem import FileSystem
+from howdah.client.jobs.client import JobClient
+from howdah.client.jobs.status import APPLICATION_TYPE
+from howdah.client.yarn.client import YarnClient
+from howdah.common.config import Config
+from howdah.common.security.authority import Principal
+from howdah.common.security.credentials import Credentials
+from howdah.proto.resourcemanager_pb2 import ApplicationReport
+
+
+class Visitor:
+    """Lasts for one request. Its clients block, so they are called from threads."""
+
+    def __init__(self, principal: Principal, credentials: Credentials, config: Config) -> None:
+        self.principal = principal
+        self.credentials = credentials
+        self.config = config
+        self._opened = ExitStack()
+
+    @cached_property
+    def files(self) -> FileSystem:
+        files = FileSystem(config=self.config, credentials=self.credentials)
+        return self._opened.enter_context(files)
+
+    @cached_property
+    def jobs(self) -> JobClient:
+        return self._opened.enter_context(JobClient(self.config, credentials=self.credentials))
+
+    @property
+    def yarn(self) -> YarnClient:
+        return self.jobs.yarn
+
+    def owns(self, user: str) -> bool:
+        """For wording alone: the daemons behind this one decide who may do what."""
+        return self.principal.is_superuser or self.principal.user == user
+
+    def kill(self, application: str) -> ApplicationReport:
+        """A job is first given the chance to write its history."""
+        is_job = self.yarn.application(application).type == APPLICATION_TYPE
+        return (self.jobs if is_job else self.yarn).kill(application)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        """Also ends any call that the request has stopped waiting for."""
+        await asyncio.to_thread(self._opened.close)
+
+
+VISITOR = web.RequestKey("visitor", Visitor)
