@@ -1,4 +1,4 @@
-"""What a command learns from its environment: the job's settings and its task, by Hadoop's names."""
+"""What a command learns from its environment: the settings and its task, by Hadoop's names."""
 
 from __future__ import annotations
 
