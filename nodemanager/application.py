@@ -6,7 +6,7 @@ from pathlib import Path
 
 from howdah.common.config import Config
 from howdah.common.security.credentials import TOKEN_FILE, write_client_home
-from howdah.nodemanager import untrusted
+from howdah.nodemanager import accounts, untrusted
 from howdah.proto.yarn_pb2 import ContainerStatus
 
 HOME = "home"
@@ -25,11 +25,17 @@ class Application:
         self.ended: dict[str, ContainerStatus] = {}
         self.has_ended = False
 
-    def settle(self, disk: Path, config: Config, token: str) -> Path:
+    def settle(self, disk: Path, config: Config, token: str, uid: int | None = None) -> Path:
         """Makes its folder there, with a `HOWDAH_HOME` for its containers."""
         folder = disk / self.id
-        (folder / OUTPUTS).mkdir(parents=True, exist_ok=True)
+        untrusted.remove_trees(folder)  # What an earlier try left, on a disk that was full.
+        accounts.make_passable(disk)
+        for own in (folder, folder / OUTPUTS):
+            own.mkdir(mode=0o700)  # Never one that exists, where a container may have left links.
         write_client_home(config, folder / HOME, token)
+        for name in (HOME, OUTPUTS):
+            accounts.give(folder / name, uid)
+        accounts.let_through(folder, uid)
         self.folder, self._token = folder, token
         return folder
 

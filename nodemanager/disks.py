@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from howdah.common.errors import ConfigError, describe
 from howdah.common.settings.nodemanager import DISK_FREE_MB_MIN, LOCAL_DIRS
+from howdah.nodemanager.accounts import make_passable
 
 _MB = 1024 * 1024
 
@@ -35,6 +36,10 @@ class Disks:
         self._turns = itertools.count()
 
     @property
+    def folders(self) -> list[Path]:
+        return [*self._scratch, self.log_folder]
+
+    @property
     def problem(self) -> str:
         """Why the node can take no container; empty if it can."""
         if self.log_folder in self.faults or self.faults.keys() >= set(self._scratch):
@@ -50,12 +55,11 @@ class Disks:
         return choices[next(self._turns) % len(choices)]
 
     def check(self) -> None:
-        folders = [*self._scratch, self.log_folder]
-        self.faults = {folder: fault for folder in folders if (fault := self._probe(folder))}
+        self.faults = {folder: fault for folder in self.folders if (fault := self._probe(folder))}
 
     def _probe(self, folder: Path) -> Fault | None:
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_passable(folder)
             free_mb = shutil.disk_usage(folder).free // _MB
             if free_mb < self._free_mb_min:
                 limit = f"{DISK_FREE_MB_MIN.key} is {self._free_mb_min}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import logging
 import os
 from contextlib import AsyncExitStack
 from functools import partial
@@ -14,8 +15,7 @@ from howdah.client.yarn.container import Container
 from howdah.common.daemon import Daemon
 from howdah.common.security.credentials import Credentials
 from howdah.common.settings import nodemanager as settings
-from howdah.nodemanager import environment, untrusted
-from howdah.nodemanager.accounts import Accounts
+from howdah.nodemanager import accounts, environment, untrusted
 from howdah.nodemanager.application import HOME, OUTPUTS, Application
 from howdah.nodemanager.disks import Disks
 from howdah.nodemanager.localizer.cache import Cache
@@ -25,11 +25,15 @@ from howdah.nodemanager.processes.launcher import Launcher, Process
 from howdah.nodemanager.processes.program import Program
 from howdah.proto.resourcemanager_pb2 import Launch
 
+log = logging.getLogger(__name__)
+
 
 class Starter:
     def __init__(self, daemon: Daemon, disks: Disks, logs: LogStore) -> None:
         config = daemon.config
-        self.accounts = Accounts(daemon.authority.superuser)
+        self.accounts = accounts.Accounts(config, disks.folders)
+        if self.accounts.obstacle:
+            log.info("taking only the owner's applications: %s", self.accounts.obstacle)
         cache = Cache(config[settings.CACHE_MB] * 1024 * 1024)
         self.launcher = Launcher(
             config[settings.PRELOAD],
@@ -47,11 +51,11 @@ class Starter:
         self, launch: Launch, application: Application, held: AsyncExitStack
     ) -> Process:
         """Closing `held` deletes the container's files. Do so once it has ended, however it did."""
-        self.accounts.admit(launch.user)
+        uid = self.accounts.uid_of(launch.user)
         context = launch.context
         environment.check_launch(context)
-        folder = self._settle(application, launch.token)
-        container = self._describe(launch, folder)
+        folder = self._settle(application, launch.token, uid)
+        container = self._describe(launch, folder, uid)
         # Short, since a Unix socket made in it must fit in 108 bytes.
         temporary = folder.parent / f"t{next(self._numbers)}"
         held.push_async_callback(
@@ -66,7 +70,10 @@ class Starter:
             disk=folder.parent,
             connect=partial(self.connect, Credentials(launch.token, self._trusted_pem)),
             held=held,
+            uid=uid,
         )
+        for own in (container.work_folder, temporary):
+            accounts.give(own, uid)
         program = Program(
             command=context.command,
             entry_point=context.entry_point,
@@ -78,6 +85,7 @@ class Starter:
             log_folder=str(container.log_folder),
             vcores=container.vcores,
             grace_s=self._config[settings.STOP_GRACE_S],
+            uid=uid,
         )
         return await self.launcher.launch(program)
 
@@ -87,14 +95,14 @@ class Starter:
 
         return FileSystem(config=self._config, credentials=credentials)
 
-    def _settle(self, application: Application, token: str) -> Path:
+    def _settle(self, application: Application, token: str, uid: int | None) -> Path:
         folder = application.folder
         if folder and os.path.isdir(folder) and not self._disks.is_broken(folder.parent):
             application.renew(token)
             return folder
-        return application.settle(self._disks.choose(), self._config, token)
+        return application.settle(self._disks.choose(), self._config, token, uid)
 
-    def _describe(self, launch: Launch, folder: Path) -> Container:
+    def _describe(self, launch: Launch, folder: Path, uid: int | None) -> Container:
         granted = launch.container
         return Container(
             id=granted.id,
@@ -105,7 +113,7 @@ class Starter:
             memory_mb=granted.resource.memory_mb,
             vcores=granted.resource.vcores,
             work_folder=folder / granted.id,
-            log_folder=self._logs.make_folder(granted.application, granted.id),
+            log_folder=self._logs.make_folder(granted.application, granted.id, uid),
             outputs_folder=folder / OUTPUTS,
             shuffle_address=granted.node.services["shuffle"],
         )

@@ -64,7 +64,7 @@ class Tracker:
             node=self._identity,
             capacity=self._capacity,
             instance=self._instance,
-            switches_accounts=node.starter.accounts.can_switch,
+            switches_accounts=not node.starter.accounts.obstacle,
             condition=node.condition,
             running=node.running,
             ended=[status for held in node.applications.values() for status in held.ended.values()],

@@ -37,19 +37,24 @@ def open_file(root: Path, *names: str) -> BinaryIO:
     with open_folder(root, *names[:-1]) as folder:
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
         descriptor = os.open(_plain(names[-1]), flags, dir_fd=folder)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        owner, status = os.fstat(folder).st_uid, os.fstat(descriptor)
+    # Where the kernel allows it, an account can make a hard link to a file that it cannot read.
+    is_anothers = owner not in (status.st_uid, os.geteuid())
+    if is_anothers or not stat.S_ISREG(status.st_mode):
         os.close(descriptor)
-        raise OSError(errno.EINVAL, "Not a regular file", names[-1])
+        raise OSError(errno.EINVAL, "Not a regular file of its own", names[-1])
     return open(descriptor, "rb")
 
 
 def replace_file(root: Path, *names: str, content: bytes) -> None:
-    """Atomically, and closed to other accounts."""
+    """Atomically, and closed to all but the folder's owner."""
     partial = f".{os.urandom(8).hex()}"
     with open_folder(root, *names[:-1]) as folder:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         with open(os.open(partial, flags, 0o600, dir_fd=folder), "wb") as file:
             file.write(content)
+            owner = os.fstat(folder)
+            os.fchown(file.fileno(), owner.st_uid, -1)
         os.replace(partial, names[-1], src_dir_fd=folder, dst_dir_fd=folder)
 
 

@@ -26,6 +26,18 @@ SHUFFLE_CONNECTIONS_MAX = kinds.integer(
     minimum=1,
 )
 
+UID_FIRST = kinds.integer(
+    "howdah.nodemanager.accounts.first-uid",
+    70_000,
+    "Where the uids begin that a root NodeManager gives to users' containers, one for each user. "
+    "Nothing else on the machine may use the range.",
+    minimum=1000,
+    maximum=2**31,
+)
+UID_COUNT = kinds.integer(
+    "howdah.nodemanager.accounts.count", 30_000, "How long that range is.", maximum=2**30
+)
+
 PRELOAD = kinds.texts(
     "howdah.nodemanager.preload",
     ["howdah.mapreduce.preload"],

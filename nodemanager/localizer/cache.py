@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from howdah.nodemanager import untrusted
+from howdah.nodemanager import accounts, untrusted
 from howdah.nodemanager.threads import detached
 
 #: Makes a file or folder at this path, and returns its size in bytes. It runs on a thread.
@@ -28,7 +28,8 @@ class _Entry:
         self._as_fetched: tuple[int, ...] | None = None
 
     def fill(self, fetch: Fetch) -> None:
-        self.folder.mkdir(parents=True)
+        accounts.make_passable(self.folder.parent)
+        self.folder.mkdir(mode=0o700)
         try:
             self.size_bytes = fetch(self.path)
         except Exception:

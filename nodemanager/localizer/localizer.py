@@ -16,6 +16,7 @@ from pathlib import Path
 from howdah.client.hdfs.base import BaseFileSystem
 from howdah.client.hdfs.status import FileStatus
 from howdah.common.errors import EXPECTED, HowdahError, InvalidRequest, describe
+from howdah.nodemanager import accounts
 from howdah.nodemanager.localizer.cache import Cache
 from howdah.nodemanager.localizer.unpacking import TreeBuilder, relative_path, unpack
 from howdah.nodemanager.threads import detached
@@ -39,6 +40,7 @@ class Localizer:
         disk: Path,
         connect: Connect,
         held: AsyncExitStack,
+        uid: int | None = None,
     ) -> None:
         """The cache keeps what this links to until `held` closes."""
         targets = _make_room(resources, work_folder)
@@ -52,8 +54,16 @@ class Localizer:
                     continue
                 version = version or hashlib.sha256(resource.content).hexdigest()
                 key = (user, version, resource.is_archive, resource.is_executable)
-                fetch = partial(self._fetch, resource, connect)
+                fetch = partial(self._fetch_for, uid, resource, connect)
                 _link(await held.enter_async_context(self._cache.use(disk, key, fetch)), target)
+
+    def _fetch_for(
+        self, uid: int | None, resource: LocalResource, connect: Connect, path: Path
+    ) -> int:
+        size_bytes = self._fetch(resource, connect, path)
+        accounts.give(path, uid)
+        accounts.let_through(path.parent, uid)
+        return size_bytes
 
     def _fetch(self, resource: LocalResource, connect: Connect, path: Path) -> int:
         tree = TreeBuilder(path, self._bytes_max)

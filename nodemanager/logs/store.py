@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from howdah.common.yarn import parse_container_id
-from howdah.nodemanager import untrusted
+from howdah.nodemanager import accounts, untrusted
 from howdah.proto.nodemanager_pb2 import LogEntry, LogIndex
 
 #: Of one container's files besides stdout and stderr, this many are served and gathered.
@@ -25,9 +25,11 @@ class LogStore:
     def applications(self) -> list[str]:
         return sorted(path.name for path in self._folder.glob("application_[0-9]*_[0-9]*"))
 
-    def make_folder(self, application: str, container: str) -> Path:
+    def make_folder(self, application: str, container: str, uid: int | None = None) -> Path:
         folder = self._folder / application / container
         folder.mkdir(parents=True)
+        accounts.give(folder, uid)
+        accounts.let_through(folder.parent, uid)
         return folder
 
     def index(self, application: str) -> LogIndex:

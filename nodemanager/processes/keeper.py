@@ -34,7 +34,9 @@ def keep(link: socket.socket) -> int:
         signals.release()
         link.close()
         os.setsid()
-        tree.die_with_parent()
+        if program.uid is not None:
+            tree.become_account(program.uid)
+        tree.die_with_parent()  # After the change of account, which would undo it.
         tree.name_process("python")
         return program.run()
 

@@ -27,6 +27,7 @@ class Program(NamedTuple):
     log_folder: str
     vcores: int
     grace_s: float  # From SIGTERM to SIGKILL.
+    uid: int | None = None  # The account to run under, if not the keeper's.
 
     def run(self) -> int:
         for descriptor, name in ((1, "stdout"), (2, "stderr")):

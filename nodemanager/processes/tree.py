@@ -8,6 +8,7 @@ import signal
 from collections.abc import Collection, Iterator
 
 _PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
 _prctl = ctypes.CDLL(None, use_errno=True).prctl
@@ -21,6 +22,14 @@ def adopt_orphans() -> None:
 def forbid_new_privileges() -> None:
     """For this process and all below it. One that `sudo` had raised could not be killed."""
     _set_option(_PR_SET_NO_NEW_PRIVS, 1)
+
+
+def become_account(uid: int) -> None:
+    """For good, and in no group but its own."""
+    os.setgroups([])
+    os.setresgid(uid, uid, uid)
+    os.setresuid(uid, uid, uid)
+    _set_option(_PR_SET_DUMPABLE, 1)  # Or its own entries in /proc would stay root's.
 
 
 def die_with_parent() -> None:

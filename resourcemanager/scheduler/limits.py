@@ -13,7 +13,7 @@ from howdah.resourcemanager.scheduler.queues import Queue
 
 _NO_ACCOUNTS = (
     "a NodeManager that cannot switch Unix accounts runs only the cluster owner's applications, "
-    "since a task there could read the cluster's secrets"
+    "since a task there could read the cluster's secrets; its log says why it cannot"
 )
 
 
