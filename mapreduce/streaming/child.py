@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from subprocess import PIPE, Popen
 from typing import IO
 
@@ -52,12 +51,16 @@ def run_filter(
 
 def _start(words: Sequence[str], environment: Mapping[str, str]) -> Popen[bytes]:
     program = find_program(words[0], environment.get("PATH", os.defpath))
-    start = partial(Popen, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
+
+    def start(*program: str) -> Popen[bytes]:
+        arguments = [*program, *words[1:]]
+        return Popen(arguments, bufsize=0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
+
     try:
-        return start([program, *words[1:]])
+        return start(program)
     except OSError as error:
         if error.errno == errno.ENOEXEC:  # A script without #! is the shell's.
-            return start(["/bin/sh", program, *words[1:]])
+            return start("/bin/sh", program)
         if error.errno == errno.ENOENT:
             cause = "its #! line names no program on this node, or ends in CRLF"
         elif error.errno in (errno.EACCES, errno.E2BIG):

@@ -72,7 +72,8 @@ def _running_powers(base: int, count: int) -> Vector:
 
 def _partitions(hashes: Vector, reducers: int) -> Vector:
     hashes &= 0x7FFFFFFF
-    return hashes - hashes // reducers * reducers  # numpy's `//` by a constant is faster than `%`.
+    hashes -= hashes // reducers * reducers  # numpy's `//` by a constant is faster than `%`.
+    return hashes
 
 
 def _string_hashes(keys: pa.Array) -> Vector:

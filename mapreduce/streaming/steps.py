@@ -42,7 +42,8 @@ class TaskSteps:
         self.has_combiner = job.steps.combiner is not None
 
     def map(self, piece: Piece, chunks: Iterable[Chunk]) -> Iterator[Columns]:
-        config, records = self._config, map(_columns, chunks)
+        config = self._config
+        records: Iterator[Columns] = map(_columns, chunks)
         if (command := self._job.steps.mapper) is None:
             return ((_as_bytes(keys), _as_bytes(values)) for keys, values in records)
         if config[settings.MAP_IGNORES_KEY]:
