@@ -189,7 +189,7 @@ def test_reporter_lines_and_the_environment(job):
         "map",
         b"""#!/bin/sh
         yes reporter:counter:Own,lines,2 | head -50000 >&2
-        printf 'reporter:counter:two,fields\\nreporter:status:busy\\nreporter:counter:Own,last,1' >&2
+        printf 'reporter:counter:two,fields\\nreporter:status:up\\nreporter:counter:Own,last,1' >&2
         echo "${map_input_file##*/} $mapreduce_task_ismap $mapred_reduce_tasks $my_name $X $Y" \\
           "${mapreduce_task_id%%_*} $mapreduce_task_partition $mapred_job_name"
         """,
