@@ -4,7 +4,7 @@ PACKAGES := $(patsubst %/__init__.py,%,$(filter-out benchmarks/% tests/%,$(wildc
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST = $(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: install demo test test-slow test-root test-interop test-browser chaos lint format proto docs bench clean
+.PHONY: install demo test test-slow test-root test-interop test-browser fuzz chaos lint format proto docs bench clean
 
 install: .venv/installed
 
@@ -34,7 +34,7 @@ test-root: install
 	$(PYTEST) -m root
 
 test-interop: install
-	.ci/install hadoop etcd
+	.ci/install hadoop etcd clients
 	$(PYTEST) -m 'interop and not root'
 
 test-browser: install
@@ -45,6 +45,11 @@ test-browser: install
 chaos: install
 	.ci/install namespaces
 	$(BIN)/python -m tests.chaos $(FAULTS:%=--faults %) $(SEED:%=--seed %)
+
+FUZZ_ARGS ?= -max_total_time=60
+fuzz: install
+	.ci/install fuzzer
+	for parser in ipc packets journal; do $(BIN)/python -m tests.fuzz $$parser $(FUZZ_ARGS) || exit; done
 
 lint: .venv/linters
 	$(BIN)/ruff check
