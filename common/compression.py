@@ -22,6 +22,7 @@ Chunks: TypeAlias = Iterable[bytes | memoryview]
 _PIECE_BYTES = 512 * 1024
 _BLOCK_BYTES = 128 * 1024  # Even when it grows, this fits the 256 KiB that Hadoop reads into.
 _BLOCK_BYTES_MAX = 256 * 1024**2
+_LZ4_FRAME_MAGIC = 0x04224D18  # What the lz4 tool writes, which would pass for a size.
 _SIZE = struct.Struct(">I")
 _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 
@@ -182,7 +183,7 @@ def _blocks(decompress_chunk: Callable[[bytes, int], bytes], chunks: Chunks) -> 
 
     def size(begun: bytes = b"") -> int:
         value = int.from_bytes(begun + read_exactly(file, _SIZE.size - len(begun)))
-        if value > _BLOCK_BYTES_MAX:
+        if value > _BLOCK_BYTES_MAX or value == _LZ4_FRAME_MAGIC:
             raise Damaged("it is not in Hadoop's framing")
         return value
 

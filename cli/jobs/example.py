@@ -1,4 +1,4 @@
-"""`howdah example`: each module in `howdah.examples` holds one job, or has a `main(argv)`."""
+"""`howdah example`: each module in `howdah.examples` has one job, a `graph` or a `main(argv)`."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ def main(argv: list[str]) -> int:
     module = import_module(f"{examples.__name__}.{name}")
     if hasattr(module, "main"):
         return int(module.main(arguments))
-    from howdah.cli.jobs.run import job_parser, run_job
+    from howdah.cli.jobs.run import job_parser, run_work
     from howdah.mapreduce.run.code import jobs_in
 
-    (job,) = jobs_in(module)
+    (work,) = [module.graph] if hasattr(module, "graph") else jobs_in(module)
     parser = job_parser(f"example {name}", module.__doc__, with_file=False)
-    return run_job(job, parser.parse_intermixed_args(arguments))
+    return run_work(work, parser.parse_intermixed_args(arguments))
 
 
 def _usage(names: list[str]) -> str:
     lines = ["usage: howdah example NAME ARGUMENTS\n"]
     for name in names:
         about = import_module(f"{examples.__name__}.{name}").__doc__ or ""
-        lines.append(f"  {name:12}{about.partition(chr(10))[0]}")
+        lines.append(f"  {name:18}{about.partition(chr(10))[0]}")
     return "\n".join([*lines, "\n`howdah example NAME --help` says more."])

@@ -133,21 +133,23 @@ class _Worker:
         if run.fetcher:
             reduce = streaming.run_reduce if is_streaming else run_reduce
             reduce(attempt, run.fetcher, briefing.maps)
-            return self._files_in(assignment.output_folder)
+            return self._files_in(assignment.output_folder, writes_part=True)
         folder, split = container.outputs_folder, unpack_split(assignment.split)
         with write_output(folder, run.name) if briefing.reduces else nullcontext() as output:
             if is_streaming:
                 streaming.run_map(attempt, split, output)
             else:
                 run_map(attempt, split, output, list(briefing.boundaries))
-        return [] if briefing.reduces else self._files_in(assignment.output_folder)
+        if briefing.reduces and not self._job.outputs:
+            return []
+        return self._files_in(assignment.output_folder, writes_part=not briefing.reduces)
 
-    def _files_in(self, folder: str) -> list[str]:
+    def _files_in(self, folder: str, *, writes_part: bool) -> list[str]:
         fs, path = self._file_systems.resolve(folder)
         try:
             files = [status.path for status in fs.walk(path) if not status.is_dir]
         except MISSING:
-            if self._job.output_format.file_name("part") is not None:
+            if writes_part and self._job.output_format.file_name("part") is not None:
                 raise
             return []
         return [file.removeprefix(f"{path}/") for file in files]

@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from howdah.client.hdfs.local import LocalFileSystem
 from tests.jobs.gated import Gates
 from tests.jobs.trial import Trial
 
@@ -21,3 +22,14 @@ def new_trial(gates, tmp_path):
 @pytest.fixture(params=["local", "cluster"])
 def trial(request, new_trial):
     return new_trial(request.getfixturevalue("cluster") if request.param == "cluster" else None)
+
+
+@pytest.fixture(params=["local", "cluster"])
+def job_files(request):
+    """The file system of the place where `submit` runs jobs during the test."""
+    if request.param == "local":
+        yield LocalFileSystem()
+        return
+    cluster = request.getfixturevalue("cluster")
+    with cluster.as_default(), cluster.filesystem() as fs:
+        yield fs

@@ -5,16 +5,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from howdah.client.hdfs.uris import FileSystems
-from howdah.client.yarn.outputs import open_partition, write_output
 from howdah.common.config import Config
 from howdah.mapreduce import InputFormat, OutputFormat, Writer
 from howdah.mapreduce.counters import Counters
-from howdah.mapreduce.splits import count_reducers, plan_splits
-from howdah.mapreduce.task.attempt import Attempt, Progress
-from howdah.mapreduce.task.mapping import run_map
-from howdah.mapreduce.task.reducing import run_reduce
-from howdah.mapreduce.task.sampling import sample_boundaries
+from howdah.testing.jobs import DiskOutputs, run_tasks
 
 SPLIT_SIZE = "mapreduce.input.fileinputformat.split.maxsize"
 
@@ -41,23 +35,6 @@ class PickleWriter(Writer):
         pickle.dump(self.pairs, self.file)
 
 
-class DiskOutputs:
-    """Gives the last map's output first, as a cluster might."""
-
-    def __init__(self, folder, maps, partition):
-        self.folder, self.partition = folder, partition
-        self.left = list(range(maps))
-
-    def __iter__(self):
-        while self.left:
-            number = self.left.pop()
-            with open_partition(self.folder, f"map{number}", self.partition) as partition:
-                yield number, partition
-
-    def failed(self, map_number, error):
-        raise error
-
-
 class Result(NamedTuple):
     files: dict
     counters: Counters
@@ -77,29 +54,8 @@ class Result(NamedTuple):
 
 def run_paths(job, paths, folder, *, memory=2**30, slots=3, settings=None, outputs=DiskOutputs):
     config = Config({}, folder).override(settings or {})
-    file_systems = FileSystems(config, local=True)
-    splits = plan_splits(job, map(str, paths), config, file_systems, slots)
-    reducers = count_reducers(job, config, splits, slots)
-    attempts = []
-
-    def attempt(task):
-        out = f"file:{folder}/out"
-        attempts.append(
-            Attempt(job, config, file_systems, task, reducers, memory, folder, out, Progress())
-        )
-        return attempts[-1]
-
-    is_sampled = job.total_order and reducers > 1
-    boundaries = sample_boundaries(attempt(0), splits) if is_sampled else []
-    for number, split in enumerate(splits):
-        if reducers:
-            with write_output(folder, f"map{number}") as output:
-                run_map(attempt(number), split, output, boundaries)
-        else:
-            run_map(attempt(number), split, None)
-    for number in range(reducers):
-        run_reduce(attempt(number), outputs(folder, len(splits), number), len(splits))
-    return Counters(row for each in attempts for row in each.progress.counters)
+    options = {"memory_bytes": memory, "slots": slots, "map_outputs": outputs}
+    return run_tasks(job, map(str, paths), config, folder, **options)
 
 
 def run(job, *contents, **options):
