@@ -17,6 +17,7 @@ _FILE_MAGIC = b"HWDJ"
 _FRAME = struct.Struct(">4sQIQI")
 _FRAME_MAGIC = b"\xffFRM"
 _CRC_BYTES = 4
+_LENGTH_BYTES = 4  # Of each record, at the start of the payload.
 
 
 class NewerFormat(HowdahError):
@@ -69,7 +70,9 @@ def records(content: bytes, sound_bytes: int) -> Iterator[bytes]:
     while offset < sound_bytes and (header := _header_at(content, offset)):
         payload, offset = _payload(content, offset, header)
         lengths = struct.unpack_from(f">{header.record_count}I", payload)
-        for start, end in pairwise(accumulate(lengths, initial=4 * header.record_count)):
+        for start, end in pairwise(
+            accumulate(lengths, initial=_LENGTH_BYTES * header.record_count)
+        ):
             yield bytes(payload[start:end])
 
 
@@ -100,7 +103,10 @@ def _check_file_header(content: bytes, name: str) -> int:
 
 def _header_at(content: bytes, offset: int) -> _Header | None:
     fields = _checked(_FRAME, _FRAME_MAGIC, content, offset)
-    return _Header(*fields) if fields else None
+    header = _Header(*fields) if fields else None
+    return (
+        header if header and _LENGTH_BYTES * header.record_count <= header.payload_bytes else None
+    )
 
 
 def _payload(content: bytes, offset: int, header: _Header) -> tuple[memoryview, int]:
