@@ -1506,8 +1506,6 @@ class BatchRequest(_message.Message):
         """owner, group"""
         SET_REPLICATION: BatchRequest._Operation.ValueType  # 8
         """replication; folders are left alone"""
-        SET_TIMES: BatchRequest._Operation.ValueType  # 9
-        """modification_time_ms, access_time_ms"""
 
     class Operation(_Operation, metaclass=_OperationEnumTypeWrapper): ...
     STAT: BatchRequest.Operation.ValueType  # 1
@@ -1525,8 +1523,6 @@ class BatchRequest(_message.Message):
     """owner, group"""
     SET_REPLICATION: BatchRequest.Operation.ValueType  # 8
     """replication; folders are left alone"""
-    SET_TIMES: BatchRequest.Operation.ValueType  # 9
-    """modification_time_ms, access_time_ms"""
 
     OPERATION_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
@@ -1539,8 +1535,6 @@ class BatchRequest(_message.Message):
     OWNER_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
     REPLICATION_FIELD_NUMBER: _builtins.int
-    MODIFICATION_TIME_MS_FIELD_NUMBER: _builtins.int
-    ACCESS_TIME_MS_FIELD_NUMBER: _builtins.int
     operation: Global___BatchRequest.Operation.ValueType
     mode: _builtins.int
     create_parent: _builtins.bool
@@ -1550,8 +1544,6 @@ class BatchRequest(_message.Message):
     owner: _builtins.str
     group: _builtins.str
     replication: _builtins.int
-    modification_time_ms: _builtins.int
-    access_time_ms: _builtins.int
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1570,12 +1562,10 @@ class BatchRequest(_message.Message):
         owner: _builtins.str | None = ...,
         group: _builtins.str | None = ...,
         replication: _builtins.int | None = ...,
-        modification_time_ms: _builtins.int | None = ...,
-        access_time_ms: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["access_time_ms", b"access_time_ms", "create_parent", b"create_parent", "group", b"group", "mode", b"mode", "modification_time_ms", b"modification_time_ms", "move_to_trash", b"move_to_trash", "operation", b"operation", "overwrite", b"overwrite", "owner", b"owner", "recursive", b"recursive", "replication", b"replication"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_parent", b"create_parent", "group", b"group", "mode", b"mode", "move_to_trash", b"move_to_trash", "operation", b"operation", "overwrite", b"overwrite", "owner", b"owner", "recursive", b"recursive", "replication", b"replication"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["access_time_ms", b"access_time_ms", "create_parent", b"create_parent", "group", b"group", "mode", b"mode", "modification_time_ms", b"modification_time_ms", "move_to_trash", b"move_to_trash", "operation", b"operation", "overwrite", b"overwrite", "owner", b"owner", "paths", b"paths", "recursive", b"recursive", "replication", b"replication", "targets", b"targets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_parent", b"create_parent", "group", b"group", "mode", b"mode", "move_to_trash", b"move_to_trash", "operation", b"operation", "overwrite", b"overwrite", "owner", b"owner", "paths", b"paths", "recursive", b"recursive", "replication", b"replication", "targets", b"targets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

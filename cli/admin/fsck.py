@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import posixpath
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from typing import cast
 
 from howdah.cli.admin.parsing import Parser, connect
 from howdah.cli.admin.reports import address
+from howdah.cli.admin.snapshots import snapshottable_path
 from howdah.client.hdfs.admin import Admin
 from howdah.client.hdfs.files import Reader
 from howdah.client.hdfs.filesystem import FileSystem
 from howdah.common.errors import InvalidRequest
+from howdah.common.fs_paths import SNAPSHOTS_NAME
 from howdah.proto import namenode_pb2 as pb
+from howdah.proto.hdfs_pb2 import DatanodeInfo
 
 _LOST_AND_FOUND = "/lost+found"
+_STATES = {
+    DatanodeInfo.NORMAL: "LIVE",
+    DatanodeInfo.DECOMMISSION_INPROGRESS: "DECOMMISSIONING",
+    DatanodeInfo.DECOMMISSIONED: "DECOMMISSIONED",
+    DatanodeInfo.ENTERING_MAINTENANCE: "ENTERING MAINTENANCE",
+    DatanodeInfo.IN_MAINTENANCE: "IN MAINTENANCE",
+}
 
 
 def main(argv: list[str]) -> int:
@@ -23,7 +36,10 @@ def main(argv: list[str]) -> int:
     lost = []
     with connect(config) as admin:
         path = admin.fs.absolute(options.path)
-        for page in admin.fsck(path, all_files=options.files or options.openforwrite):
+        if options.blockId:
+            return _print_blocks(admin, path, options)
+        all_files = options.files or options.openforwrite
+        for page in _pages(admin, path, all_files, with_snapshots=options.includeSnapshots):
             totals.update({key.name: n for key, n in page.ListFields() if isinstance(n, int)})
             lost += [file for file in page.files if any(map(_is_lost, file.blocks))]
             for file in [] if options.list_corruptfileblocks else page.files:
@@ -43,12 +59,54 @@ def _parser() -> Parser:
     parser.flag("-blocks", "with -files, print each block")
     parser.flag("-locations", "with -blocks, print the DataNodes of each")
     parser.flag("-racks", "with -blocks, print their racks too")
+    parser.flag("-replicaDetails", "with -blocks, print each DataNode and its state")
+    parser.flag("-includeSnapshots", "also check the snapshots of the folders under the path")
+    parser.add_argument(
+        "-blockId",
+        type=block_ids,
+        metavar="blk_ID",
+        help="find these blocks, by a walk of the path",
+    )
     parser.flag("-openforwrite", "print the files that are being written")
     parser.flag("-list-corruptfileblocks", "print only the unreadable blocks and their files")
     parser.flag("-move", f"copy what can be read of damaged files to {_LOST_AND_FOUND}")
     parser.flag("-delete", "delete damaged files for good")
     parser.flag("-showprogress", "accepted, and has no effect")
     return parser
+
+
+def block_ids(typed: str) -> set[int]:
+    """argparse names it in its message. A block may be followed by its stamp."""
+    return {int(name.removeprefix("blk_").partition("_")[0]) for name in typed.split()}
+
+
+def _pages(
+    admin: Admin, path: str, all_files: bool, *, with_snapshots: bool
+) -> Iterator[pb.FsckResponse]:
+    yield from admin.fsck(path, all_files=all_files)
+    for root in map(snapshottable_path, admin.snapshottable_folders() if with_snapshots else []):
+        if posixpath.commonpath([path, root]) == path:
+            yield from admin.fsck(posixpath.join(root, SNAPSHOTS_NAME), all_files=all_files)
+
+
+def _print_blocks(admin: Admin, path: str, options: Namespace) -> int:
+    unseen = set(options.blockId)
+    pages = _pages(admin, path, True, with_snapshots=True)
+    for file in chain.from_iterable(page.files for page in pages):
+        for block in file.blocks:
+            if block.block.block_id in unseen:
+                unseen.remove(block.block.block_id)
+                print(f"Block Id: blk_{block.block.block_id}\nBlock belongs to: {file.path}")
+                print(f"No. of Expected Replica: {file.replication}")
+                print(f"No. of live Replica: {block.live_replicas}")
+                print(f"No. of corrupted Replica: {block.corrupt_replicas}")
+                for node in block.locations:
+                    place = node.id.host_name + node.location
+                    print(f"Block replica on datanode/rack: {place} is {_STATES[node.admin_state]}")
+        if not unseen:
+            return 0
+    print(*(f"Block blk_{block_id} does not exist" for block_id in sorted(unseen)), sep="\n")
+    return 1
 
 
 def _is_lost(block: pb.BlockHealth) -> bool:
@@ -87,8 +145,15 @@ def _print_file(file: pb.FileHealth, options: Namespace) -> None:
     for number, block in enumerate(file.blocks if options.files and options.blocks else []):
         size = block.block.num_bytes
         line = f"{number}. {_name(block)} len={size} Live_repl={block.live_replicas}"
-        places = [f"{node.location}/" * options.racks + address(node) for node in block.locations]
-        print(f"{line}  [{', '.join(places)}]" if options.locations or options.racks else line)
+        places = ", ".join(_place(node, options) for node in block.locations)
+        shows_places = options.locations or options.racks or options.replicaDetails
+        print(f"{line}  [{places}]" if shows_places else line)
+
+
+def _place(node: DatanodeInfo, options: Namespace) -> str:
+    rack = f"{node.location}/" if options.racks else ""
+    state = f"({_STATES[node.admin_state]})" if options.replicaDetails else ""
+    return rack + address(node) + state
 
 
 def _print_lost(path: str, files: list[pb.FileHealth]) -> None:
@@ -131,6 +196,8 @@ def _repair(admin: Admin, files: list[pb.FileHealth], options: Namespace) -> Non
     if files and (options.move or options.delete) and (reason := admin.health().safe_mode):
         raise InvalidRequest(f"nothing was changed, as blocks may yet be reported: {reason}")
     for file in files:
+        if SNAPSHOTS_NAME in file.path.split("/"):
+            continue  # Only the deletion of its snapshot changes it.
         if options.move:
             _salvage(admin.fs, file)
             print(f"Copied the readable blocks of {file.path} to {_LOST_AND_FOUND}{file.path}")

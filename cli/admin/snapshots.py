@@ -8,6 +8,7 @@ from howdah.cli.admin.parsing import Parser, connect
 from howdah.cli.fs.formatting import local_minute, mode_letters
 from howdah.client.hdfs.status import FileStatus
 from howdah.common.fs_paths import SNAPSHOTS_NAME
+from howdah.proto.hdfs_pb2 import SnapshottableDirectory
 
 
 def list_folders(argv: list[str]) -> int:
@@ -15,10 +16,14 @@ def list_folders(argv: list[str]) -> int:
     config, _ = Parser("hdfs lsSnapshottableDir", about).read(argv)
     with connect(config) as admin:
         for folder in admin.snapshottable_folders():
-            path = posixpath.join(b"/", folder.parent_path, folder.status.name).decode()
+            path = snapshottable_path(folder)
             counts = folder.snapshot_count, folder.snapshot_quota
             print(_details(admin.fs.stat(path)), *counts, path)
     return 0
+
+
+def snapshottable_path(folder: SnapshottableDirectory) -> str:
+    return posixpath.join(b"/", folder.parent_path, folder.status.name).decode()
 
 
 def list_snapshots(argv: list[str]) -> int:

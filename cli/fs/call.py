@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import errno
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 
 from howdah.cli.fs import items
 from howdah.cli.fs.items import Item
@@ -106,3 +107,29 @@ class Call:
             for item in self.walk([top]) if recursive else [top]:
                 with self.reporting(item):
                     action(item)
+
+    def batches(
+        self, patterns: list[str] | None = None, *, recursive: bool = False
+    ) -> Iterator[list[Item]]:
+        """Each of one file system. A folder ends one, so it is changed before it is listed."""
+        for _, tops in groupby(self.existing(patterns), lambda item: item.fs):
+            batch = []
+            for item in self.walk(list(tops)) if recursive else tops:
+                batch.append(item)
+                if recursive and item.is_dir:
+                    yield batch
+                    batch = []
+            if batch:
+                yield batch
+
+    def succeeded(self, batch: list[Item], failures: Iterable[Exception | None]) -> list[Item]:
+        """Reports the others."""
+        done = []
+        for item, failure in zip(batch, failures, strict=True):
+            if isinstance(failure, Unavailable):
+                raise failure
+            if failure:
+                self.report(failure, item)
+            else:
+                done.append(item)
+        return done

@@ -122,15 +122,26 @@ def setrep(call: Call) -> None:
     if not 1 <= replication <= REPLICATION_MAX:
         raise UsageError(f"replication must be >= 1 and <= {REPLICATION_MAX}")
     changed = []
+    for batch in call.batches(recursive=True):
+        if files := [item for item in batch if not item.is_dir]:
+            failures = files[0].hdfs.set_replication_many([it.path for it in files], replication)
+            for item in call.succeeded(files, failures):
+                print(f"Replication {replication} set: {item.shown}")
+                changed.append(item)
+    if call.has("-w") and changed:
+        _await_replication(changed, replication)
 
-    def change(item: Item) -> None:
-        if not item.is_dir:
-            item.hdfs.set_replication(item.path, replication)
-            print(f"Replication {replication} set: {item.shown}")
-            changed.append(item)
 
-    call.for_each(change, recursive=True)
-    for item in changed if call.has("-w") else []:
+def _await_replication(files: list[Item], replication: int) -> None:
+    from howdah.client.hdfs.admin import Admin
+
+    nodes = Admin(files[0].hdfs).health().live_nodes
+    for item in files:
+        if nodes < replication and item.status.size:
+            raise InvalidRequest(
+                f"not waiting for {replication} replicas, as only {nodes} DataNodes are live. "
+                "The rest will be made when more join"
+            )
         print(f"Waiting for {item.shown} ...", end="", flush=True)
         while any(len(at.nodes) != replication for at in item.fs.block_locations(item.path)):
             time.sleep(_POLL_S)

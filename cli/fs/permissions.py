@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import stat
+from collections import defaultdict
 
 from howdah.cli.fs.call import Call
-from howdah.cli.fs.items import Item
 from howdah.cli.generic import UsageError
 
 _OCTAL = re.compile(r"\+?[01]?[0-7]{3}")
@@ -20,12 +20,14 @@ def chmod(call: Call) -> None:
     typed, *patterns = call.arguments
     changed_mode(typed, 0, is_dir=False)  # A wrong mode is refused before any path is looked at.
 
-    def change(item: Item) -> None:
-        mode = changed_mode(typed, item.status.mode, is_dir=item.is_dir)
-        if mode != item.status.mode:
-            item.fs.chmod(item.path, mode)
-
-    call.for_each(change, patterns, recursive=call.has("-R"))
+    for batch in call.batches(patterns, recursive=call.has("-R")):
+        by_mode = defaultdict(list)
+        for item in batch:
+            mode = changed_mode(typed, item.status.mode, is_dir=item.is_dir)
+            if mode != item.status.mode:
+                by_mode[mode].append(item)
+        for mode, items in by_mode.items():
+            call.succeeded(items, batch[0].fs.chmod_many([item.path for item in items], mode))
 
 
 def changed_mode(typed: str, mode: int, *, is_dir: bool) -> int:
@@ -67,10 +69,10 @@ def chgrp(call: Call) -> None:
 
 
 def _change_ownership(call: Call, owner: str | None, group: str | None) -> None:
-    def change(item: Item) -> None:
-        new_owner = None if owner == item.status.owner else owner
-        new_group = None if group == item.status.group else group
-        if new_owner or new_group:
-            item.fs.chown(item.path, new_owner, new_group)
-
-    call.for_each(change, call.arguments[1:], recursive=call.has("-R"))
+    for batch in call.batches(call.arguments[1:], recursive=call.has("-R")):
+        items = [
+            item
+            for item in batch
+            if owner not in (None, item.status.owner) or group not in (None, item.status.group)
+        ]
+        call.succeeded(items, batch[0].fs.chown_many([item.path for item in items], owner, group))

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.items import Item
@@ -22,6 +22,7 @@ _SMALL_FILE_BYTES_MAX = CHUNK_BYTES
 _BATCH_FILES_MAX = 1000
 _BATCH_BYTES_MAX = 32 * 1024 * 1024
 _CRC_CHUNK_BYTES = 512
+_PRIVATE_FILE = 0o600
 
 
 class Copy(NamedTuple):
@@ -39,11 +40,16 @@ class Transfer:
         self._replication = 1 if call.has("-l") else None
         self._threads = call.number("-t", 1)
         self._preserved = (call.options["-p"] or "top") if call.has("-p") else ""
+        self._keeps_mode = bool({"p", "a"} & set(self._preserved))
+        # A copy of a private file must not be readable until it is given its mode.
+        self._permission = _PRIVATE_FILE if self._keeps_mode else None
+        self._behind_links: set[str] = set()  # A move copies these, and deletes only the link.
         self._is_stopping = False
 
     def run(self, pairs: Iterable[tuple[Item, Item]]) -> None:
         folders, files = self._plan(pairs)
         folders = self._succeeded(folders, self._make(folders))
+        self._shield(folders)
         files = self._succeeded(files, self._check_targets(files))
         batches, streams = self._divide(files)
         with TransferBar(self._call.name, sum(copy.source.status.size for copy in files)) as bar:
@@ -54,25 +60,17 @@ class Transfer:
         self._finish(folders[::-1])
 
     def stream(self, chunks: Iterable[bytes | memoryview], target: Item, bar: TransferBar) -> None:
-        if self._call.has("-d"):
-            mode = "wb" if self._overwrite else "xb"
-            opened = target.fs.open(target.path, mode, replication=self._replication)
-            with opened as file:
-                self._pour(chunks, file, bar)
-        else:
-            with target.fs.open_atomic(
-                target.path, overwrite=self._overwrite, replication=self._replication
-            ) as file:
-                self._pour(chunks, file, bar)
-
-    def _pour(
-        self, chunks: Iterable[bytes | memoryview], file: IO[bytes], bar: TransferBar
-    ) -> None:
-        for chunk in chunks:
-            if self._is_stopping:
-                raise KeyboardInterrupt
-            file.write(chunk)
-            bar.advance(len(chunk))
+        options = {"replication": self._replication, "permission": self._permission}
+        with (
+            target.fs.open(target.path, "wb" if self._overwrite else "xb", **options)
+            if self._call.has("-d")
+            else target.fs.open_atomic(target.path, overwrite=self._overwrite, **options)
+        ) as file:
+            for chunk in chunks:
+                if self._is_stopping:
+                    raise KeyboardInterrupt
+                file.write(chunk)
+                bar.advance(len(chunk))
 
     def _plan(self, pairs: Iterable[tuple[Item, Item]]) -> tuple[list[Copy], list[Copy]]:
         folders: list[Copy] = []
@@ -82,11 +80,22 @@ class Transfer:
                 below = source.path.removeprefix(top.path).lstrip("/")
                 copy = Copy(source, target.child(below, None) if below else target)
                 (folders if source.is_dir else files).append(copy)
+                if self._move and below and source.fs.uri == "file:":
+                    parent = os.path.dirname(source.path)
+                    if parent in self._behind_links or os.path.islink(parent):
+                        self._behind_links.add(source.path)
         return folders, files
 
     def _make(self, folders: list[Copy]) -> list[Failure | None]:
         paths = [copy.target.path for copy in folders]
         return folders[0].target.fs.mkdirs_many(paths) if folders else []
+
+    def _shield(self, folders: list[Copy]) -> None:
+        """Closes the copies of private folders before anything is put in them."""
+        for source, target in folders if self._keeps_mode else []:
+            if source.status.mode & 0o055 != 0o055:
+                with self._call.reporting(target):
+                    target.fs.chmod(target.path, source.status.mode | 0o700)
 
     def _check_targets(self, files: list[Copy]) -> Iterator[Failure | None]:
         """Saves copying what could not be named afterwards."""
@@ -130,6 +139,7 @@ class Transfer:
         outcomes = target_fs.write_many(
             zip((copy.target.path for copy in read), data, strict=True),
             overwrite=self._overwrite,
+            permission=self._permission,
             replication=self._replication,
         )
         return self._succeeded(read, outcomes)
@@ -171,14 +181,15 @@ class Transfer:
                 self._preserve(source.status, target)
                 if self._move:
                     _make_durable(target)
-                    source.fs.delete(source.path)
+                    if source.path not in self._behind_links:
+                        _delete_if_unchanged(source)
 
     def _preserve(self, source: FileStatus, target: Item) -> None:
         if "t" in self._preserved:
             target.fs.set_times(
                 target.path, modified_ms=source.modified_ms, accessed_ms=source.accessed_ms
             )
-        if {"p", "a"} & set(self._preserved):
+        if self._keeps_mode:
             target.fs.chmod(target.path, source.mode)
         if "o" in self._preserved:
             target.fs.chown(target.path, source.owner, source.group)
@@ -191,6 +202,18 @@ def _make_durable(copy: Item) -> None:
             with open(copy.path, "rb") as file:
                 os.fsync(file.fileno())
         sync_folder(os.path.dirname(copy.path))
+
+
+def _delete_if_unchanged(source: Item) -> None:
+    """What was written to it after the plan was made may not be in the copy."""
+    fs, then = source.fs, source.status
+    if not source.is_dir:
+        if fs.uri != "file:" and not source.hdfs.is_closed(source.path):
+            raise source.error(errno.EBUSY, "is still being written, so it was copied and kept")
+        now = fs.stat(source.path)
+        if (now.file_id, now.size, now.modified_ms) != (then.file_id, then.size, then.modified_ms):
+            raise source.error(errno.EBUSY, "changed while it was being copied, so it was kept")
+    fs.delete(source.path)
 
 
 def _same_file(copy: Copy) -> OSError:

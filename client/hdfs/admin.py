@@ -42,11 +42,16 @@ class Admin:
         return self._call(pb.SetSafeModeRequest(action=action), pb.Answer).result
 
     def wait_out_of_safe_mode(self, timeout_s: float | None = None) -> None:
-        """Raises `SafeMode`, with the reason why it is still on, once the time is up."""
+        """With a timeout, raises `SafeMode` once the time is up, or waiting cannot help."""
         started, pause_s = time.monotonic(), 0.01
-        while reason := self.health().safe_mode:
-            if timeout_s is not None and time.monotonic() - started > timeout_s:
-                raise SafeMode(f"the NameNode is still in safe mode: {reason}")
+        while (health := self.health()).safe_mode:
+            if timeout_s is not None and (
+                health.safe_mode_needs_operator or time.monotonic() - started > timeout_s
+            ):
+                raise SafeMode(
+                    "the NameNode is running, but is in safe mode and takes no changes. "
+                    + health.safe_mode
+                )
             time.sleep(pause_s)
             pause_s = min(pause_s * 1.5, _POLL_S_MAX)
 

@@ -329,6 +329,14 @@ class BaseFileSystem(ABC):
     ) -> list[Failure | None]:
         return [attempt(self.delete, path, recursive=recursive) for path in paths]
 
+    def chmod_many(self, paths: Iterable[PathLike], mode: int) -> list[Failure | None]:
+        return [attempt(self.chmod, path, mode) for path in paths]
+
+    def chown_many(
+        self, paths: Iterable[PathLike], owner: str | None = None, group: str | None = None
+    ) -> list[Failure | None]:
+        return [attempt(self.chown, path, owner, group) for path in paths]
+
     def block_locations_many(
         self, paths: Iterable[PathLike]
     ) -> list[list[BlockLocation] | Failure]:

@@ -117,6 +117,7 @@ class Writer(io.BufferedIOBase):
         self._blocks = FileWriter(session.links, path, status, last_block)
         self._lease = ExitStack()
         self._lease.enter_context(session.holding_lease())
+        session.reclaim(self._file_id)
 
     @property
     def closed(self) -> bool:
@@ -182,6 +183,7 @@ class Writer(io.BufferedIOBase):
         with self._lock:
             if not self._is_finished:
                 self._is_finished = True
+                self._session.abandon(self._file_id)
                 self._lease.close()
                 self._blocks.abort()
 

@@ -345,6 +345,20 @@ class FileSystem(BaseFileSystem):
     ) -> list[Failure | None]:
         return self._change_many(paths, operation=_Batch.DELETE, recursive=recursive)
 
+    def chmod_many(self, paths: Iterable[PathLike], mode: int) -> list[Failure | None]:
+        return self._change_many(paths, operation=_Batch.SET_PERMISSION, mode=mode)
+
+    def chown_many(
+        self, paths: Iterable[PathLike], owner: str | None = None, group: str | None = None
+    ) -> list[Failure | None]:
+        return self._change_many(paths, operation=_Batch.SET_OWNER, owner=owner, group=group)
+
+    def set_replication_many(
+        self, paths: Iterable[PathLike], replication: int
+    ) -> list[Failure | None]:
+        """Folders are left alone."""
+        return self._change_many(paths, operation=_Batch.SET_REPLICATION, replication=replication)
+
     def _change_many(self, paths: Iterable[PathLike], **fields: Any) -> list[Failure | None]:
         return bulk.where_valid(paths, self.absolute, partial(bulk.change, self.session, **fields))
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import errno
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from glob import has_magic
@@ -21,7 +21,7 @@ from howdah.client.hdfs.filesystem import FileSystem
 from howdah.client.hdfs.status import FileStatus
 from howdah.client.hdfs.uris import split_uri
 from howdah.common.config import Config
-from howdah.common.errors import Unsupported, not_found, os_error
+from howdah.common.errors import InvalidRequest, Unsupported, not_found, os_error
 
 
 class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
@@ -57,6 +57,9 @@ class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
         """Each URL's address is checked, since one instance may be handed any URL."""
         address = self._get_kwargs_from_urls(str(url)).get("address", "")
         return self.client.absolute(f"hdfs://{address}{self._strip_protocol(url)}")
+
+    def _paths(self, urls: Any) -> list[str]:
+        return [self._path(url) for url in (urls if isinstance(urls, list) else [urls])]
 
     def info(self, path: str, **options: Any) -> dict[str, Any]:
         try:
@@ -102,20 +105,40 @@ class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def rm(self, path: Any, recursive: bool = False, maxdepth: int | None = None) -> None:
         """For good: only the shell uses the trash."""
-        for one in path if isinstance(path, list) else [path]:
-            self._path(one)
+        path = self._paths(path)
         whole_trees = recursive and maxdepth is None
         paths = self.expand_path(path, recursive=recursive and not whole_trees, maxdepth=maxdepth)
         checked(self.client.delete_many(reversed(paths), recursive=whole_trees))
 
-    def mv(self, path1: Any, path2: Any, **options: Any) -> None:
-        """One path to a new name, or over a file, is an atomic rename."""
-        is_plain = isinstance(path1, str) and isinstance(path2, str) and not has_magic(path1)
-        if not is_plain or path2.endswith("/") or self.isdir(path2):
-            super().mv(path1, path2, **options)
-        elif self._path(path1) != self._path(path2):
-            self.client.mkdirs(posixpath.dirname(self._path(path2)))
-            self.client.rename(self._path(path1), self._path(path2), overwrite=True)
+    def mv(self, path1: Any, path2: Any, maxdepth: int | None = None, **options: Any) -> None:
+        """By renames. fsspec's own copies and then deletes, even what it has copied onto itself."""
+        if maxdepth is not None:
+            raise Unsupported("a move takes a folder whole, so it has no maxdepth")
+        moves = [
+            (source, target) for source, target in self._moves(path1, path2) if source != target
+        ]
+        sources, targets = ({move[end] for move in moves} for end in (0, 1))
+        if len(targets) < len(moves) or sources & targets:
+            raise InvalidRequest(f"moving {path1} to {path2} would put one source over another")
+        for source, target in moves:
+            if target.startswith(source.rstrip("/") + "/"):
+                raise InvalidRequest(f"{source} cannot be moved into itself")
+        checked(self.client.stat_many(sources))
+        checked(self.client.mkdirs_many(set(map(posixpath.dirname, targets))))
+        checked(self.client.rename_many(moves, overwrite=True))
+
+    def _moves(self, path1: Any, path2: Any) -> Iterable[tuple[str, str]]:
+        """As in fsspec, a source that ends in a slash gives its name to no folder."""
+        if isinstance(path2, list):
+            return zip(map(self._path, path1), map(self._path, path2), strict=True)
+        target = self._path(path2)
+        if isinstance(path1, list) or has_magic(str(path1)):
+            sources = self.expand_path(self._paths(path1))
+        elif str(path1).endswith("/") or not (str(path2).endswith("/") or self.isdir(target)):
+            return [(self._path(path1), target)]
+        else:
+            sources = [self._path(path1)]
+        return [(source, posixpath.join(target, posixpath.basename(source))) for source in sources]
 
     def cp_file(self, path1: str, path2: str, **options: Any) -> None:
         if self.info(path1)["type"] == "directory":

@@ -41,7 +41,8 @@ class Session:
         self._links: Links | None = None
         self._defaults: hdfs_pb2.ServerDefaults | None = None
         self._lease_holds = 0
-        self._is_renewing = False  # True whenever there are holds.
+        self._abandoned: set[int] = set()  # Ids of files that the NameNode has yet to hear of.
+        self._is_renewing = False  # True whenever there are holds or abandoned files.
         #: The files to finish before disconnecting.
         self.writers: WeakSet[IO[Any]] = WeakSet()
         _OPEN.add(self)
@@ -90,16 +91,33 @@ class Session:
                 with self._lock:
                     self._lease_holds -= 1
 
+    def abandon(self, file_id: int) -> None:
+        """While the file's hold lasts. Or its lease would live on with those of other files."""
+        if not self.is_inherited:
+            with self._lock:
+                self._abandoned.add(file_id)
+
+    def reclaim(self, file_id: int) -> None:
+        """This client has opened the file anew, so an older writer's word on it is void."""
+        with self._lock:
+            self._abandoned.discard(file_id)
+
     def _renew(self) -> None:
         pause_s = _FIRST_RENEWAL_S
         while not self._closed.wait(pause_s):
             with self._lock:
-                if not self._lease_holds:
+                abandoned = set(self._abandoned)
+                if not self._lease_holds and not abandoned:
                     self._is_renewing = False
                     return
             # A writer meets the failure itself; a closed channel raises ValueError.
             with suppress(*EXPECTED, ValueError):
-                self.call(pb.RenewLeaseRequest(client_name=self.client_name), pb.Done)
+                request = pb.RenewLeaseRequest(
+                    client_name=self.client_name, abandoned_file_ids=abandoned
+                )
+                self.call(request, pb.Done)
+                with self._lock:
+                    self._abandoned -= abandoned
                 pause_s = self.defaults.lease_soft_limit_ms / 1000 / _RENEWALS_PER_LEASE
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ once cannot be trusted to have worked the second time. When none is left, the da
 from __future__ import annotations
 
 import logging
+import shlex
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -53,9 +54,10 @@ class FolderStore:
         """
         survey = Survey(self.folders, self._disk)
         if survey.damage and not accept_loss:
+            repair = shlex.join(["hdfs", "namenode", "-recover", *map(str, self.folders)])
             raise JournalDamaged(
                 f"{survey.damage}. Nothing was changed. Restore a good copy of the folder, or "
-                "see what would be lost with `hdfs namenode -recover`"
+                f"see what would be lost with `{repair}`"
             )
         if survey.damage:
             self._in_each_folder(lambda folder: self._set_aside(survey, folder))

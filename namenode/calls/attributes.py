@@ -25,7 +25,14 @@ def set_owner(call: Call, request: pb.SetOwnerRequest) -> pb.Done:
 
 
 def set_times(call: Call, request: pb.SetTimesRequest) -> pb.Done:
-    change_times(call, request.path, request.modification_time_ms, request.access_time_ms)
+    path = request.path
+    modified_ms, accessed_ms = request.modification_time_ms, request.access_time_ms
+    inode = call.existing_to_change(path, "set times for")
+    call.require(WRITE, inode, path)
+    if min(modified_ms, accessed_ms) < -1:
+        raise InvalidRequest(f"{path}: a time cannot be before 1970")
+    times = {"modified_ms": modified_ms, "accessed_ms": accessed_ms}
+    call.edit(path, set_attributes={"inode": inode} | {k: v for k, v in times.items() if v >= 0})
     return pb.Done()
 
 
@@ -66,18 +73,10 @@ def change_owner(call: Call, path: str, owner: str, group: str) -> None:
     call.require_owner(inode, path)
     if not call.is_superuser and owner not in ("", user):
         raise AccessDenied(errno.EPERM, f"User {user} is not a super user, who alone may", path)
-    if not call.is_superuser and group and group not in call.principal.groups:
+    allowed = ("", call.inodes.principals[call.inodes.groups[inode]], *call.principal.groups)
+    if not call.is_superuser and group not in allowed:
         raise AccessDenied(errno.EPERM, f"User {user} does not belong to {group}", path)
     call.edit(path, set_attributes={"inode": inode, "owner": owner, "group": group})
-
-
-def change_times(call: Call, path: str, modified_ms: int, accessed_ms: int) -> None:
-    inode = call.existing_to_change(path, "set times for")
-    call.require(WRITE, inode, path)
-    if min(modified_ms, accessed_ms) < -1:
-        raise InvalidRequest(f"{path}: a time cannot be before 1970")
-    times = {"modified_ms": modified_ms, "accessed_ms": accessed_ms}
-    call.edit(path, set_attributes={"inode": inode} | {k: v for k, v in times.items() if v >= 0})
 
 
 def change_replication(call: Call, path: str, replication: int) -> bool:

@@ -29,7 +29,6 @@ def batch(call: Call, request: pb.BatchRequest) -> pb.BatchResponse:
         _each(paths, response.failures, lambda i: found.append(call.existing(paths[i]).inode))
         _fill_statuses(call, found, response.statuses)
     else:
-        call.blocks.safe_mode.require_off("change", paths[0] if paths else "")
         _each(paths, response.failures, _change(call, request, paths))
     return response
 
@@ -160,11 +159,8 @@ def _change(call: Call, request: pb.BatchRequest, paths: list[str]) -> Callable[
             return lambda i: attributes.change_mode(call, paths[i], request.mode)
         case pb.BatchRequest.SET_OWNER:
             return lambda i: attributes.change_owner(call, paths[i], request.owner, request.group)
-        case pb.BatchRequest.SET_REPLICATION:
-            return lambda i: attributes.change_replication(call, paths[i], request.replication)
         case _:
-            times_ms = request.modification_time_ms, request.access_time_ms
-            return lambda i: attributes.change_times(call, paths[i], *times_ms)
+            return lambda i: attributes.change_replication(call, paths[i], request.replication)
 
 
 def _each(

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import uuid
 
@@ -7,7 +8,7 @@ import pytest
 from howdah.cli import hadoop
 from howdah.cli.hdfs import SUBCOMMANDS
 from howdah.common.journal.folders import FolderStore
-from howdah.common.journal.survey import Survey
+from howdah.common.journal.survey import JournalDamaged, Survey
 from howdah.testing.cluster import wait_until
 from tests.cli.shell import hdfs, ok
 
@@ -93,6 +94,19 @@ def test_open_files_and_taking_one_from_its_writer(cluster, top):
     assert ok(f"dfs -cat {top}/open") == "flushed"
 
 
+def test_fsck_of_snapshots_and_of_one_block(top):
+    ok(f"dfsadmin -allowSnapshot {top}")
+    ok(f"dfs -createSnapshot {top} s")
+    ok(f"dfs -rm -skipTrash {top}/f")
+    assert "/f " not in ok(f"fsck {top} -files")
+    report = ok(f"fsck {top} -includeSnapshots -files -blocks -replicaDetails")
+    assert f"{top}/.snapshot/s/f 4 bytes" in report
+    assert report.count("(LIVE)") == 3
+    (block,) = re.findall(r"blk_\d+", report)
+    assert f"Block belongs to: {top}/.snapshot/s/f\n" in ok(f"fsck -blockId {block}")
+    assert "Block blk_1 does not exist" in hdfs(f"fsck {top} -blockId blk_1").out
+
+
 def test_dumps(top):
     assert top in ok("oev")
     ok("dfsadmin -saveNamespace")
@@ -110,7 +124,10 @@ def test_recovery_says_what_it_would_drop_first(tmp_path):
     damaged = segment.read_bytes().replace(b"second", b"SECOND")
     segment.write_bytes(damaged)
 
-    declined = hdfs(f"namenode -recover {tmp_path}", stdin=b"n\n")
+    with pytest.raises(JournalDamaged) as refusal:
+        FolderStore([tmp_path]).recover()
+    advice = str(refusal.value).split("`")[1].removeprefix("hdfs ")
+    declined = hdfs(advice, stdin=b"n\n")
     assert declined.code == 1
     assert "from record 2 on: at least 2" in declined.out
     assert segment.read_bytes() == damaged
@@ -153,3 +170,41 @@ def test_a_lost_name_folder_is_restored_from_the_checkpoint(new_cluster):
         assert "Restored" in own.run("hdfs", "namenode", "-importCheckpoint").stdout
         own.start()
         assert ok("dfs -cat /f") == "kept"
+
+
+@pytest.mark.slow
+def test_nodes_leave_and_return_by_every_command(new_cluster, tmp_path):
+    def await_states(*states):
+        wait_until(lambda: re.findall("Status : (.*)", ok("dfsadmin -report -live")) == [*states])
+
+    excluded = tmp_path / "excluded"
+    settings = {"dfs.hosts.exclude": str(excluded), "dfs.heartbeat.interval": "200ms"}
+    own = new_cluster(2, settings, roles=["namenode", "datanode"])
+    with own.as_default():
+        ok("dfs -put - /f", stdin=b"kept")
+        assert "could never finish" in hdfs("dfsadmin -decommission node1").err
+        assert "no DataNode 'node9'" in hdfs("dfsadmin -decommission node9").err
+        ok("dfs -setrep -w 1 /f")
+        ok("dfsadmin -enterMaintenance -for 10m node1")
+        await_states("In maintenance", "Normal")
+        ok("dfsadmin -exitMaintenance node1")
+        ok("dfsadmin -decommission node2")
+        await_states("Normal", "Decommissioned")
+        ok("dfsadmin -recommission node2")
+        excluded.write_text("node1\n")
+        ok("dfsadmin -refreshNodes")
+        await_states("Decommissioned", "Normal")
+        own.daemon("datanode", "node1").kill()
+        assert ok("dfs -cat /f") == "kept"
+        excluded.write_text("")
+        ok("dfsadmin -refreshNodes")
+        assert "Decommissioned" not in ok("dfsadmin -report")
+
+
+@pytest.mark.slow
+def test_up_says_at_once_why_a_cluster_takes_no_changes(new_cluster):
+    own = new_cluster()
+    own.run("hdfs", "dfsadmin", "-safemode", "enter")
+    refused = own.run("howdah", "up", check=False, timeout=50)
+    assert "-safemode leave" in refused.stderr
+    assert all(daemon.pid for daemon in own.daemons())

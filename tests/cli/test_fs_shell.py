@@ -15,6 +15,7 @@ import pytest
 from howdah.cli.fs.catalog import COMMANDS
 from howdah.cli.fs.formatting import human_size
 from howdah.cli.fs.permissions import changed_mode
+from howdah.cli.fs.progress import TransferBar
 from howdah.testing.cluster import wait_until
 from tests.cli.shell import hdfs, ok
 
@@ -129,6 +130,66 @@ def test_move_keeps_a_source_that_was_not_copied(fs):
     assert hdfs("dfs -moveFromLocal -f one/x two/x two/y .").code == 1
     assert local_tree(".") == {"one": False, "two": False, "two/x": b"two/x"}
     assert ok("dfs -cat x y") == "one/xtwo/y"
+
+
+def test_move_deletes_a_link_and_nothing_behind_it(fs):
+    Path("elsewhere/deep").mkdir(parents=True)
+    Path("elsewhere/deep/f").write_text("kept")
+    Path("in").mkdir()
+    Path("in/link").symlink_to("../elsewhere")
+    ok("dfs -moveFromLocal in")
+    assert ok("dfs -cat in/link/deep/f") == "kept"
+    assert local_tree(".") == {
+        "elsewhere": False,
+        "elsewhere/deep": False,
+        "elsewhere/deep/f": b"kept",
+    }
+
+
+def test_move_keeps_a_source_that_grew_meanwhile(fs, monkeypatch):
+    Path("log").write_text("early")
+    monkeypatch.setattr(TransferBar, "advance", lambda *_: Path("log").write_text("early, late"))
+    assert "`log': changed while" in hdfs("dfs -moveFromLocal log").err
+    assert Path("log").read_text() == "early, late"
+
+
+def test_move_to_local_leaves_a_file_that_is_being_written(fs):
+    make(fs, {"d/done": b"1"})
+    with fs.open("d/open", "wb") as file:
+        file.write(b"a")
+        file.flush()
+        assert "still being written" in hdfs("dfs -moveToLocal d .").err
+        file.write(b"b")
+    assert ok("dfs -cat d/*") == "ab"
+    assert Path("d/done").read_text() == "1"
+
+
+def test_a_private_tree_is_never_readable_while_it_is_copied(fs, monkeypatch):
+    make(fs, {"d/a": b"1", "d/b": b"2"})
+    ok("dfs -chmod -R go-rx d")
+    modes = []
+
+    def look(bar, size):
+        modes.extend(status.mode & 0o077 for status in [fs.stat("e"), *fs.scandir("e")])
+
+    monkeypatch.setattr(TransferBar, "advance", look)
+    ok("dfs -cp -p d e")
+    assert modes == [0, 0, 0]
+
+
+def test_setrep_does_not_wait_for_more_replicas_than_there_are_nodes(fs):
+    make(fs, {"f": b"1"})
+    assert "only 3 DataNodes" in hdfs("dfs -setrep -w 4 f").err
+
+
+def test_values_come_from_a_hadoop_configuration_file(fs):
+    xml = "<configuration><property><name>dfs.replication</name><value>\r\n 2\r\n</value>"
+    Path("site.xml").write_text(xml + "</property></configuration>", "utf-8-sig")
+    ok("dfs -conf site.xml -touchz two")
+    ok("dfs -D dfs.replication=1 -conf site.xml -touchz one")
+    assert ok("dfs -stat %r one two") == "1\n2\n"
+    Path("site.xml").write_text(xml)
+    assert "not a Hadoop XML" in hdfs("dfs -conf site.xml -ls").err
 
 
 def test_a_loop_of_links_is_reported(fs):

@@ -18,6 +18,7 @@ from howdah.client.hdfs.trash import Trash
 from howdah.common.errors import InvalidRequest
 from howdah.common.fs_errors import FileBusy, SpaceQuotaExceeded
 from howdah.common.fs_paths import BATCH_ITEMS_MAX
+from howdah.testing.cluster import wait_until
 
 MIB = 1024 * 1024
 CONTENT = random.Random(0).randbytes(2 * MIB + 12345)
@@ -170,3 +171,13 @@ def test_a_live_writer_keeps_its_lease_and_a_dead_one_is_waited_out(new_cluster)
         with second.open("/log", "ab") as file:
             file.write(b"c")
         assert second.read_bytes("/log") == b"abc"
+
+
+def test_an_abandoned_file_is_closed_though_its_client_writes_on(hdfs, folder):
+    with hdfs.open(f"{folder}/other", "wb"):
+        file = hdfs.open(f"{folder}/f", "wb")
+        file.write(b"flushed")
+        file.flush()
+        file.abandon()
+        wait_until(lambda: hdfs.is_closed(f"{folder}/f"), timeout_s=20)
+    assert hdfs.read_bytes(f"{folder}/f") == b"flushed"

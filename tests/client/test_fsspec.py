@@ -1,4 +1,5 @@
 import posixpath
+from contextlib import suppress
 
 import fsspec
 import pytest
@@ -99,3 +100,26 @@ def test_urls_name_the_configured_cluster_only(howdah, hdfs, folder):
     for use in (howdah.info, howdah.open, howdah.rm):
         with pytest.raises(InvalidRequest, match="Wrong FS"):
             use(f"howdah://127.0.0.1:1{folder}/new/b")
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "after"),
+    [
+        ("a/x", "a", ["a/x", "b/x"]),
+        ("a/*", "a/", ["a/x", "b/x"]),
+        ("a", "a/inner/", ["a/x", "b/x"]),
+        ("*/x", "c/", ["a/x", "b/x"]),
+        (["a/x", "b/x"], ["b/x", "a/x"], ["a/x", "b/x"]),
+        ("a", "b", ["b/a/x", "b/x"]),
+        ("a/", "c/", ["c/x", "b/x"]),
+        ("a/*", "c", ["c/x", "b/x"]),
+    ],
+)
+def test_no_move_loses_a_file(howdah, folder, source, target, after):
+    def whole(path):
+        return f"{folder}/{path}" if isinstance(path, str) else list(map(whole, path))
+
+    howdah.pipe({whole("a/x"): b"1", whole("b/x"): b"2"})
+    with suppress(InvalidRequest):
+        howdah.mv(whole(source), whole(target), recursive=True)
+    assert howdah.cat(howdah.find(folder)) == dict(zip(whole(after), (b"1", b"2"), strict=True))

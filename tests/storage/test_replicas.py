@@ -10,6 +10,7 @@ import pytest
 from howdah.client.hdfs.blocks.reader import FileReader
 from howdah.common.errors import HowdahError
 from howdah.common.fs_errors import BlockMissing, NoDataNodes
+from howdah.proto.namenode_pb2 import Done, ReportBadBlocksRequest
 from howdah.testing.cluster import wait_until
 from tests.datanode.stores import flip_bit, some_bytes
 from tests.storage.forwarder import Forwarder
@@ -160,6 +161,26 @@ def test_a_namenode_from_an_old_image_deletes_nothing_and_reuses_no_id(new_stora
     storage.fs.delete("/new")
     wait_until(lambda: not new.exists())
     assert forgotten.read_bytes() == b"forgotten"
+
+
+def test_a_reader_leaves_a_node_that_is_far_slower_than_the_rest(new_storage):
+    storage = new_storage(2)
+    storage.fs.write_bytes("/file", DATA[: 4 * MIB])
+    reader, buffer = FileReader(storage.fs.session.links, "/file"), bytearray(4 * MIB)
+    nearest = reader._cursor._locations.block_at(0)[0].locations[0].id
+    with closing(Forwarder()) as forwarder, closing(reader):
+        forwarder.bytes_per_s = MIB
+        forwarder.target_port, nearest.xfer_port = nearest.xfer_port, forwarder.port
+        reader.read_into(0, buffer)
+        assert buffer == DATA[: 4 * MIB]
+        assert 0 < forwarder.passed_bytes < 3 * MIB
+
+
+def test_sound_replicas_outlast_a_readers_false_alarm(new_storage):
+    storage = new_storage(1)
+    storage.fs.write_bytes("/file", b"sound")
+    storage.fs.session.call(ReportBadBlocksRequest(blocks=[storage.block("/file")]), Done)
+    wait_until(lambda: not storage.block("/file").corrupt)
 
 
 @pytest.fixture

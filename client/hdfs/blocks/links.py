@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import time
@@ -24,6 +25,8 @@ from howdah.proto.hdfs_pb2 import DatanodeInfo
 
 _IDLE_CONNECTIONS_MAX = 16
 _SUSPICION_S = 60
+#: Above this, a node's speed does not count against it.
+_FAST_BYTES_PER_S = 16 * 1024 * 1024
 #: How long a reader waits for a DataNode while another has the same block.
 _IMPATIENT_S = 10
 
@@ -47,7 +50,7 @@ class Links:
         self._pid = os.getpid()
         self._lock = threading.Lock()
         self._idle: list[Connection] = []
-        self._failed_at: dict[str, float] = {}
+        self._demerits: dict[str, tuple[float, float]] = {}  # By address: how bad, and until when.
         self._writers: WeakSet[Idler] = WeakSet()
         self._keeper: threading.Thread | None = None
         self._closed = threading.Event()
@@ -83,16 +86,24 @@ class Links:
             return operations.receive_reply(connection)
 
     def suspect(self, address: str) -> None:
-        self._failed_at[address] = time.monotonic()
+        self._demerits[address] = math.inf, time.monotonic() + _SUSPICION_S
+
+    def rate(self, address: str, bytes_per_s: float) -> bool:
+        """Whether that is slow. Grades are a factor of four apart, so equals stay equal."""
+        is_slow = bytes_per_s < _FAST_BYTES_PER_S
+        if is_slow:
+            grade = math.ceil(math.log(_FAST_BYTES_PER_S / bytes_per_s, 4))
+            self._demerits[address] = grade, time.monotonic() + _SUSPICION_S
+        return is_slow
 
     def by_preference(self, nodes: Iterable[DatanodeInfo]) -> list[DatanodeInfo]:
-        """In the NameNode's order, but for those that failed lately, which come last."""
-        if not self._failed_at:
-            return list(nodes)
-        since = time.monotonic() - _SUSPICION_S
-        return sorted(
-            nodes, key=lambda node: self._failed_at.get(operations.address_of(node), since) > since
-        )
+        """In the NameNode's order, but then those that were slow lately, and those that failed."""
+
+        def demerit(node: DatanodeInfo) -> float:
+            grade, until = self._demerits.get(operations.address_of(node), (0, 0))
+            return grade if until > time.monotonic() else 0
+
+        return sorted(nodes, key=demerit) if self._demerits else list(nodes)
 
     def keep_alive(self, writer: Idler) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import suppress
 
 from howdah.client.hdfs.blocks.links import Links
@@ -11,6 +12,9 @@ from howdah.common.blocks.packets import Scratch, receive_head
 from howdah.common.transport import Connection, ProtocolError
 from howdah.proto import datatransfer_pb2 as wire
 from howdah.proto.hdfs_pb2 import LocatedBlock
+
+#: A node's speed is judged each time that a stream has waited for it this long in all.
+_JUDGED_AFTER_S = 1.0
 
 
 class BlockStream:
@@ -26,6 +30,8 @@ class BlockStream:
         self._links = links
         self._connection: Connection | None = connection
         self._base = located.offset
+        self._nodes = located.locations
+        self._waited_s, self._received_bytes = 0.0, 0
         header = wire.ClientHeader(
             base=operations.header_of(located), client_name=links.client_name
         )
@@ -41,13 +47,14 @@ class BlockStream:
 
     @property
     def is_open(self) -> bool:
-        """It closes itself at the end of the range, and at the first sign of trouble."""
+        """It closes itself at the end of the range, at trouble, and if another node is faster."""
         return self._connection is not None
 
     def read(self, scratch: Scratch, into: memoryview | None) -> memoryview:
         """The next bytes, at least one. They land in `into` if the whole packet belongs there."""
         connection, self._connection = self._connection, None
         assert connection
+        started = time.monotonic()
         try:
             head = receive_head(connection, self._chunk_bytes)
             start = self._base + head.offset
@@ -68,7 +75,8 @@ class BlockStream:
             connection.close()
             raise
         self.position = min(start + intact, self.end)
-        if intact < head.length:
+        is_outrun = self._is_outrun(time.monotonic() - started, head.length)
+        if intact < head.length or is_outrun:
             connection.close()
         elif self.position == self.end:
             self._finish(connection)
@@ -80,6 +88,16 @@ class BlockStream:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def _is_outrun(self, waited_s: float, received_bytes: int) -> bool:
+        self._waited_s += waited_s
+        self._received_bytes += received_bytes
+        if self._waited_s < _JUDGED_AFTER_S:
+            return False
+        is_slow = self._links.rate(self.address, self._received_bytes / self._waited_s)
+        self._waited_s, self._received_bytes = 0.0, 0
+        best = self._links.by_preference(self._nodes)[0]
+        return is_slow and operations.address_of(best) != self.address
 
     def _finish(self, connection: Connection) -> None:
         with suppress(OSError):  # The bytes are here: only the connection's reuse is at stake.
