@@ -12,6 +12,8 @@ LAUNCH_BYTES_MAX = 1024 * 1024
 RESULT_BYTES_MAX = 64 * 1024
 #: The longest that a long poll waits. It is well within a call's deadline.
 WAIT_S_MAX = 20.0
+#: In every container's environment: `hash` of text, and so a set's order, is then the same in all.
+ONE_HASH_SEED = {"PYTHONHASHSEED": "0"}
 
 _APPLICATION = r"([0-9]{1,19}_[0-9]{4,19})"
 

@@ -12,6 +12,7 @@ from howdah.common.daemon import Daemon
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings import cluster
 from howdah.common.settings.nodemanager import ENVIRONMENT_KEPT
+from howdah.common.yarn import ONE_HASH_SEED
 from howdah.proto.yarn_pb2 import LaunchContext
 
 #: Libraries size their thread pools by these, or else by the whole machine.
@@ -29,7 +30,7 @@ def inherited_environment(config: Config) -> dict[str, str]:
     """With this installation first on `PATH`, so that `python` and `hdfs` are the node's own."""
     kept = {name: os.environ[name] for name in config[ENVIRONMENT_KEPT] if name in os.environ}
     path = os.pathsep.join([os.path.dirname(sys.executable), kept.get("PATH", os.defpath)])
-    return {"LANG": "C.UTF-8", **kept, "PATH": path}
+    return {"LANG": "C.UTF-8", **kept, **ONE_HASH_SEED, "PATH": path}
 
 
 def container_environment(

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _GATHER_DELAY_S = 1.0
 _GATHER_PAUSE_S_MAX = 300.0
 _INTERVAL_S_MIN = 0.01
+_LOG_CHECK_INTERVAL_S = 1.0
 
 
 class Node:
@@ -84,6 +85,7 @@ class Node:
             self.starter.launcher.keep_warm(),
             asyncio.to_thread(untrusted.remove_trees, *self._disks.leftovers),
             self._watch_memory(),
+            self._watch_logs(),
             self._watch_disks(),
             self._gatherer.sweep_forever(),
         ]
@@ -186,20 +188,33 @@ class Node:
         if self._is_draining and not self._busy:
             self.is_drained.set()
 
+    async def _pause(self, interval_s: float) -> None:
+        """And first, for as long as no container runs."""
+        if not self._runs:
+            self._has_runs.clear()
+            await self._has_runs.wait()
+        await asyncio.sleep(interval_s)
+
     async def _watch_memory(self) -> None:
-        """Sleeps while no container runs."""
         meter = MemoryMeter()
         interval_s = max(self._config[settings.MEMORY_CHECK_INTERVAL_S], _INTERVAL_S_MIN)
         while self._config[settings.MEMORY_CHECK_ENABLED]:
-            if not self._runs:
-                self._has_runs.clear()
-                await self._has_runs.wait()
-            await asyncio.sleep(interval_s)
+            await self._pause(interval_s)
             runs = {run.process.keeper_pid: run for run in self._runs.values() if run.process}
             limits = {pid: run.container.resource.memory_mb * MB for pid, run in runs.items()}
             # Not on a thread, where it could queue behind slow disks. /proc never waits for one.
             for excess in meter.look(limits) if limits else ():
                 runs[excess.keeper_pid].stop_for(excess)
+
+    async def _watch_logs(self) -> None:
+        limit = settings.CONTAINER_LOG_BYTES_MAX
+        while True:
+            await self._pause(_LOG_CHECK_INTERVAL_S)
+            for run in list(self._runs.values()):
+                size_bytes = await asyncio.to_thread(self.logs.size_bytes, run.container.id)
+                if size_bytes > self._config[limit]:
+                    why = f"the container's logs grew to {size_bytes:,} bytes"
+                    run.stop(yarn_pb2.EXITED, f"{why}: print less, or raise {limit.key}")
 
     async def _watch_disks(self) -> None:
         while True:

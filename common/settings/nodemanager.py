@@ -98,6 +98,11 @@ RESOURCE_BYTES_MAX = kinds.size(
     "The largest file, folder or unpacked archive that a container may ask for.",
 )
 
+CONTAINER_LOG_BYTES_MAX = kinds.size(
+    "yarn.nodemanager.container-log-monitor.dir-size-limit-bytes",
+    "1g",
+    "A container whose logs grow past this is stopped, before it fills the disk.",
+)
 GATHER_LOGS = kinds.flag(
     "yarn.log-aggregation-enable",
     True,

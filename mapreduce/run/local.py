@@ -16,8 +16,9 @@ from pathlib import Path
 from howdah.client.hdfs.local import LocalFileSystem
 from howdah.client.hdfs.uris import FileSystems
 from howdah.client.jobs.status import has_ended, without_tasks
-from howdah.common.errors import EXPECTED, InvalidRequest
+from howdah.common.errors import EXPECTED, HowdahError, InvalidRequest
 from howdah.common.settings.master import MAP_SPECULATIVE, REDUCE_SPECULATIVE
+from howdah.common.yarn import ONE_HASH_SEED
 from howdah.mapreduce.run.handle import PROGRESS_INTERVAL_S, JobHandle
 from howdah.mapreduce.run.output import abandon_scratch
 from howdah.mapreduce.run.resources import copy_tree
@@ -49,7 +50,7 @@ class LocalJob(JobHandle):
                 self._master = subprocess.Popen(
                     [*python_command(python, LOCAL_MASTER_MODULE), self.id, str(theirs.fileno())],
                     cwd=folder,
-                    env=os.environ | _SINGLE_THREADED | home,
+                    env=os.environ | _SINGLE_THREADED | ONE_HASH_SEED | home,
                     stdin=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,  # Ctrl-C reaches only us, and we kill it in good order.
@@ -121,15 +122,10 @@ def _localize(resource: LocalResource, file_systems: FileSystems, folder: Path) 
 
 
 def _unpack(archive: Path, target: Path, uri: str) -> None:
-    import tarfile
-    import zipfile
+    from howdah.common.unpacking import TreeBuilder, unpack
 
     try:
-        if tarfile.is_tarfile(archive):
-            with tarfile.open(archive) as tar:
-                tar.extractall(target, filter="tar")
-        else:
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(target)
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
-        raise InvalidRequest(f"{uri} is not a whole zip or tar archive: {error}") from None
+        with archive.open("rb") as file:
+            unpack(file, TreeBuilder(target, sys.maxsize))
+    except HowdahError as error:
+        raise InvalidRequest(f"cannot unpack {uri}: {error}") from None

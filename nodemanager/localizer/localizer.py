@@ -16,9 +16,9 @@ from pathlib import Path
 from howdah.client.hdfs.base import BaseFileSystem
 from howdah.client.hdfs.status import FileStatus
 from howdah.common.errors import EXPECTED, HowdahError, InvalidRequest, describe
+from howdah.common.unpacking import TreeBuilder, relative_path, unpack
 from howdah.nodemanager import accounts
 from howdah.nodemanager.localizer.cache import Cache
-from howdah.nodemanager.localizer.unpacking import TreeBuilder, relative_path, unpack
 from howdah.nodemanager.threads import detached
 from howdah.proto.yarn_pb2 import LocalResource
 

@@ -43,6 +43,12 @@ class LogStore:
     def open(self, container: str, name: str) -> BinaryIO:
         return untrusted.open_file(self._folder, parse_container_id(container)[0], container, name)
 
+    def size_bytes(self, container: str) -> int:
+        with suppress(OSError, ValueError):  # It may have no folder yet.
+            entries = self._entries(parse_container_id(container)[0], container)
+            return sum(entry.size for entry in entries)
+        return 0
+
     def tail(self, container: str, name: str, size_bytes: int) -> str:
         try:
             with self.open(container, name) as file:

@@ -1,6 +1,7 @@
 """Jobs from Python: what travels with them, and what their handle tells."""
 
 import io
+import subprocess
 import sys
 import tarfile
 import threading
@@ -61,6 +62,36 @@ def test_files_folders_and_archives_are_in_the_working_folder(trial, tmp_path):
     assert trial.text().split()[1::2] == ["small", "largel", "inner", "tarred", "zipped", "stored"]
     if trial.cluster:
         wait_until(lambda: not trial.fs.glob(".howdah/jobs/staging-*"), "the uploads to go")
+
+
+def test_a_program_in_a_zip_can_be_run(trial, tmp_path):
+    member = zipfile.ZipInfo("greet")
+    member.external_attr = 0o755 << 16
+    with zipfile.ZipFile(tmp_path / "tools.zip", "w") as zipped:
+        zipped.writestr(member, "#!/bin/sh\nprintf hello\n")
+
+    class Greeter(Job):
+        def map(self, offset, line):
+            return ()
+
+        def reduce_cleanup(self):
+            yield subprocess.check_output("tools.zip/greet", text=True), 1
+
+    trial.submit(Greeter, archives=tmp_path / "tools.zip").wait()
+    assert trial.text() == "hello\t1\n"
+
+
+def test_every_task_hashes_text_alike(trial):
+    class Bucketed(Job):
+        aggregate = "count"
+
+        def map(self, offset, line):
+            yield hash("key"), 1
+
+    trial.submit(Bucketed).wait()
+    command = [sys.executable, "-c", "print(hash('key'))"]
+    seeded = subprocess.check_output(command, env={"PYTHONHASHSEED": "0"}, text=True)
+    assert trial.text().split() == [seeded.strip(), "600"]
 
 
 @pytest.mark.slow

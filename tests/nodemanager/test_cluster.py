@@ -286,3 +286,13 @@ def test_a_stopped_nodemanager_leaves_no_process(new_cluster, tmp_path):
         stop_all(cluster.daemons("nodemanager"))
         assert not any(map(is_alive, pids))
         assert yarn.node("node1").state == NodeReport.SHUTDOWN
+
+
+def test_a_container_that_floods_its_log_is_stopped(new_cluster):
+    limit = "yarn.nodemanager.container-log-monitor.dir-size-limit-bytes"
+    cluster = new_cluster(settings=LIGHT | {limit: "1m"}, roles=YARN)
+    with YarnClient(cluster.config) as yarn:
+        report = yarn.wait(submit(yarn, command="head -c 2000000 /dev/zero; sleep 600"))
+    assert report.final_status == Final.FAILED
+    assert "2,000,000 bytes" in report.diagnostics
+    assert limit in report.diagnostics
