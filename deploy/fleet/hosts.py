@@ -80,9 +80,17 @@ def completed(config: Config) -> Config:
         values[cluster.DEFAULT_FS.key] = f"hdfs://{values.pop(failover.HADOOP_ADDRESSES.key)}"
     elif ":" in config[cluster.DEFAULT_FS].partition("://")[2]:
         values[cluster.DEFAULT_FS.key] = f"hdfs://{NAME_SERVICE}"
-    if REPLICATION not in config and len(_having("datanode", hosts)) < _REPLICAS:
-        values[REPLICATION.key] = len(_having("datanode", hosts))
+    if REPLICATION not in config:
+        values[REPLICATION.key] = _usual_replication(config)
     return config.override(values)
+
+
+def with_host(config: Config, name: str, entry: Raw) -> Config:
+    """New files get more replicas as a small cluster grows, unless the operator chose a number."""
+    grown = config.override({deploy.HOSTS.key: {**config[deploy.HOSTS], name: entry}})
+    if config[REPLICATION] == _usual_replication(config):
+        return grown.override({REPLICATION.key: _usual_replication(grown)})
+    return grown
 
 
 def addresses_in(config: Config, setting: Setting[str] | Setting[list[str]]) -> list[str]:
@@ -93,6 +101,10 @@ def addresses_in(config: Config, setting: Setting[str] | Setting[list[str]]) -> 
         return []
     value = setting.parse(config.values[setting.key])
     return each_address(value) if isinstance(value, str) else value
+
+
+def _usual_replication(config: Config) -> int:
+    return min(_REPLICAS, len(_having("datanode", listed_hosts(config))))
 
 
 def _having(role: str, hosts: Sequence[Host]) -> list[Host]:

@@ -20,7 +20,7 @@ from howdah.common.settings.deploy import HOST_PYTHON, HOSTS
 from howdah.common.settings.kinds import Raw
 from howdah.deploy import rotation, setup
 from howdah.deploy.fleet import release
-from howdah.deploy.fleet.hosts import Host, completed, listed_hosts
+from howdah.deploy.fleet.hosts import Host, completed, listed_hosts, with_host
 from howdah.deploy.fleet.remote import ask, on_each, run_script
 from howdah.deploy.roles import MODULES, WORKER_ROLES
 from howdah.deploy.users import wait_until_writable
@@ -105,7 +105,7 @@ class Fleet:
     def add(self, name: str, entry: dict[str, Raw], dependencies: Path | None) -> None:
         if name in self.config[HOSTS]:
             raise InvalidRequest(f"{name} is listed already; `howdah deploy up {name}` sets it up")
-        self._adopt(self.config.override({HOSTS.key: {**self.config[HOSTS], name: entry}}))
+        self._adopt(with_host(self.config, name, entry))
         self.deploy(self.select([name]), dependencies)
         if "datanode" in self.select([name])[0].roles:
             with FileSystem(config=self._patient_config) as files:

@@ -14,6 +14,7 @@ from functools import partial
 from itertools import count
 
 from howdah.client import FileSystem
+from howdah.common.config import Config
 from howdah.common.errors import EXPECTED, InternalError
 from howdah.examples.wordcount import WordCount
 from howdah.mapreduce.run.submit import submit
@@ -21,6 +22,7 @@ from howdah.mapreduce.run.submit import submit
 WRITERS = ("operator", "h1", "h2")
 _PAUSE_S = 0.15
 _JOB_PAUSE_S = 2.0
+_PATIENCES_S = (0.5, 0.5, 20)
 _OPERATIONS_PER_CONNECTION = 10  # A new connection tries the first NameNode, whatever it now is.
 _RECORD_BYTES = 700  # Straddles the checksums' chunks.
 _RECORDS_PER_LOG = 50
@@ -146,7 +148,10 @@ def is_told_to_stop(pause_s):
 def work(name, seed):
     writer = Writer(name, seed)
     while True:
-        with FileSystem() as files:
+        # An impatient client leaves operations in doubt, and asks again in the thick of a fault.
+        seconds = writer.chance.choice(_PATIENCES_S)
+        patience = {"howdah.rpc.connect-patience": seconds, "howdah.rpc.retry-patience": seconds}
+        with FileSystem(config=Config.load().override(patience)) as files:
             for _ in range(_OPERATIONS_PER_CONNECTION):
                 if is_told_to_stop(_PAUSE_S):
                     return
@@ -161,6 +166,7 @@ def job_inputs():
 
 def prepare():
     with FileSystem() as files:
+        files.delete("/chaos", recursive=True, missing_ok=True)
         for name in WRITERS:
             files.mkdirs(f"/chaos/{name}/clock")
             files.set_times(f"/chaos/{name}/clock", modified_ms=1)
@@ -187,7 +193,7 @@ def run_jobs():
 
 
 def audit(names):
-    """Once the faults are over, everything must be readable. A job that failed may leave no output."""
+    """After the faults, everything must be readable. A job that failed may have left no output."""
     with FileSystem() as files:
         for name, is_acknowledged in names.items():
             if "/jobs/" not in name:

@@ -53,7 +53,7 @@ def _check_register(writes, reads):
         write = written.get(read.value)
         if read.value != 0 and (not write or write.began_s > read.ended_s):
             yield f"never written: {read}"
-    # What has been acknowledged or seen, nobody may go back on. Only a write in doubt can land late.
+    # What has been acknowledged or seen, nobody may go back on. A write in doubt can land late.
     certain = {0, *(write.value for write in writes if not write.error)}
     known = [it for it in [*writes, *reads] if not it.error and it.value in written]
     known.sort(key=lambda it: it.ended_s)

@@ -1,4 +1,4 @@
-"""Runs clients and jobs on a deployed site while faults come and go, and then judges the history."""
+"""Runs clients and jobs on a deployed site while faults come and go, and judges the history."""
 
 import json
 import random
@@ -31,7 +31,7 @@ SETTINGS = {
     "yarn.am.liveness-monitor.expiry-interval-ms": "12s",
     "yarn.nodemanager.disk-health-checker.interval-ms": "1s",
 }
-_HOLDS_S = (0.5, 1, 3, 3, 4, 7)  # A lease is 2 s.
+_HOLDS_S = (0.5, 1, 3, 3, 4, 8)  # A lease is 2 s.
 _CALM_S = 1.0
 _WIND_DOWN_S = 120
 _CLIENT = ["python", "-P", client.__file__]
@@ -60,6 +60,7 @@ def run_schedule(site, seed, fault_count, records: Path):
     chance, faults, deaths = random.Random(seed), Counter(), []
     kinds = [it for _ in range(fault_count) for it in chance.sample(FAULTS, len(FAULTS))]
     del kinds[fault_count:]
+    prepare(site)
     with workload(site, seed, records):
         while kinds:
             together = [kinds.pop(0) for _ in range(min(chance.choice([1, 2, 2]), len(kinds)))]
@@ -81,7 +82,8 @@ def revive(site, excused=()):
     """Starts what is down, as systemd would. Only a kill or a full disk may end a daemon."""
     down = [(host, role) for host in HOSTS for role in site.roles[host] if not site.pid(host, role)]
     deaths = [
-        f"the {role} on {host} stopped: {(site.daemon_folder(host, role) / 'daemon.out').read_text()}"
+        f"the {role} on {host} stopped: "
+        + (site.daemon_folder(host, role) / "daemon.out").read_text()
         for host, role in down
         if host not in excused and f"the {role} on {host}" not in excused
     ]
@@ -90,11 +92,14 @@ def revive(site, excused=()):
     return deaths
 
 
+def prepare(site):
+    """Clears what an earlier run left."""
+    site.run(*_CLIENT, "prepare")
+
+
 @contextmanager
 def workload(site, seed, records, *, with_jobs=True):
     """Two of the clients are on the masters' hosts, so a partition has clients on both sides."""
-    site.run("hdfs", "dfs", "-rm", "-r", "-f", "-skipTrash", "/chaos")
-    site.run(*_CLIENT, "prepare")
     places = {name: name for name in client.WRITERS} | ({"jobs": OPERATOR} if with_jobs else {})
     with ExitStack() as stack:
         processes = []

@@ -59,8 +59,18 @@ class Installation:
 def open_folder():
     """Not one of pytest's, which are closed to other accounts."""
     with tempfile.TemporaryDirectory(prefix="howdah-", dir="/tmp") as name:
-        os.chmod(name, 0o755)
-        yield Path(name)
+        with memory_disk(Path(name), "size=4g,mode=755"):
+            yield Path(name)
+
+
+@contextmanager
+def memory_disk(folder, options):
+    """It takes memory only as it is filled."""
+    run("mount", "-t", "tmpfs", "-o", options, "howdah", folder)
+    try:
+        yield
+    finally:
+        run("umount", "--lazy", folder)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import yaml
 
 from howdah.common import presence
 from howdah.testing.cluster import wait_until
-from tests.system.installation import PIP_ENVIRONMENT, PYTHON, open_folder
+from tests.system.installation import PIP_ENVIRONMENT, PYTHON, memory_disk, open_folder
 from tests.system.network import new_network, run
 
 OPERATOR = "operator"
@@ -21,7 +21,6 @@ PAIRS = {
     "h5": ["web", *WORKER],
 }
 HOSTS = list(PAIRS)
-_DISK_SIZE = "1g"  # Of memory, taken only as it is filled.
 
 
 class Site:
@@ -79,8 +78,7 @@ def new_site(installation):
         for host in HOSTS:
             installation.prepare(folder / host)
             (disk := folder / host / "home").mkdir()
-            run("mount", "-t", "tmpfs", "-o", f"size={_DISK_SIZE},mode=700", "howdah", disk)
-            stack.callback(run, "umount", "--lazy", disk)
+            stack.enter_context(memory_disk(disk, "size=1g,mode=700"))
         network = stack.enter_context(new_network([*HOSTS, OPERATOR]))
         _make_keys(folder / "ssh")
         for host in HOSTS:

@@ -1,0 +1,86 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from howdah.client import FileSystem
+from howdah.common import transport
+from howdah.common.config import Config
+from howdah.common.errors import Unauthenticated, Unavailable
+from howdah.common.security import credentials
+from howdah.common.security.authority import Authority
+from howdah.deploy import rotation, setup
+
+
+@pytest.fixture
+def config(tmp_path):
+    return setup.prepare(Config(home=tmp_path).override({"howdah.tls.enabled": True}))
+
+
+def test_a_running_daemon_takes_the_new_key_and_a_restarted_one_drops_the_old(config):
+    running = Authority.load(config)
+    old = running.issue("ana", 60)
+    rotation.begin(config)
+    new = Authority.load(config).issue("bo", 60)
+    rotation.begin(config)  # As after an interruption.
+    for authority in (running, Authority.load(config)):
+        assert [authority.authenticate(token).user for token in (old, new)] == ["ana", "bo"]
+    rotation.finish(config)
+    restarted = Authority.load(config)
+    assert restarted.authenticate(new).user == "bo"
+    assert restarted.authenticate(credentials.current_token(config)).is_superuser
+    with pytest.raises(Unauthenticated, match="older than its keys"):
+        restarted.authenticate(old)
+
+
+def test_neighbouring_steps_trust_each_other_and_the_first_and_last_do_not(config, tmp_path):
+    def keep(step):
+        (tmp_path / step).write_bytes((config.home / credentials.IDENTITY_FILE).read_bytes())
+        trusted[step] = credentials.trusted_pem(config)
+
+    def trusts(client, server):
+        options = {"identity_file": tmp_path / server, "connections_max": 1, "timeout_s": 10}
+        with transport.Listener(lambda _: None, host="127.0.0.1", port=0, **options) as listener:
+            try:
+                transport.connect("it", f"127.0.0.1:{listener.port}", trusted[client], 10).close()
+            except Unavailable:
+                return False
+        return True
+
+    trusted = {}
+    keep("before")
+    rotation.begin(config)
+    keep("during")
+    rotation.finish(config)
+    keep("after")
+    refused = {(a, b) for a in trusted for b in trusted if not trusts(a, b)}
+    assert refused == {("before", "after"), ("after", "before")}
+
+
+@pytest.mark.slow
+def test_a_client_works_through_a_rotation_without_one_error(new_cluster):
+    def work(files):
+        while not is_over.wait(0.05):
+            files.write_bytes("/open/file", b"new", overwrite=True)
+            assert files.read_bytes("/open/file") == b"new"
+
+    def rotate(step, user):
+        is_over.clear()
+        with cluster.filesystem(user) as files, ThreadPoolExecutor() as pool:
+            working = pool.submit(work, files)
+            try:
+                cluster.run("howdah", "rotate", step)
+            finally:
+                is_over.set()
+            working.result()
+
+    is_over = threading.Event()
+    cluster = new_cluster(nodes=3, settings={"howdah.tls.enabled": True})
+    cluster.run("hdfs", "dfs", "-mkdir", "/open")
+    cluster.run("hdfs", "dfs", "-chmod", "777", "/open")
+    rotate("begin", "ana")
+    rotate("finish", "bo")
+    cluster.run("howdah", "example", "wordcount", "/open/file", "/counts")
+    with FileSystem(config=Config.load(cluster.home / "users/ana")) as files:
+        with pytest.raises(Unavailable):
+            files.exists("/")
