@@ -1,0 +1,28 @@
+"""Averages `key,number` lines record by record, with a combiner."""
+
+from collections.abc import Iterable
+
+from howdah.mapreduce import Job, Pairs
+
+
+class Average(Job):
+    reducers = "auto"
+
+    def map(self, offset: int, line: str) -> Pairs:
+        key, number = line.rsplit(",", 1)
+        yield key, (float(number), 1)
+
+    def combine(self, key: str, sums: Iterable[tuple[float, int]]) -> Pairs:
+        """A mean of means would be wrong, so totals and counts travel instead."""
+        yield key, add(sums)
+
+    def reduce(self, key: str, sums: Iterable[tuple[float, int]]) -> Pairs:
+        total, count = add(sums)
+        yield key, total / count
+
+
+def add(sums: Iterable[tuple[float, int]]) -> tuple[float, int]:
+    total, count = 0.0, 0
+    for part_total, part_count in sums:
+        total, count = total + part_total, count + part_count
+    return total, count

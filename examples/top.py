@@ -1,0 +1,29 @@
+"""Finds the `key,number` lines with the largest numbers: ten, or -D n=N."""
+
+import heapq
+from collections.abc import Iterable
+from itertools import islice
+
+from howdah.mapreduce import Job, Pairs, descending
+
+
+class Top(Job):
+    sort_values = descending()
+
+    def map_setup(self) -> None:
+        self.size = int(self.params.get("n", 10))
+        self.best: list[tuple[float, str]] = []
+
+    def map(self, offset: int, line: str) -> None:
+        key, number = line.rsplit(",", 1)
+        heapq.heappush(self.best, (float(number), key))
+        if len(self.best) > self.size:
+            heapq.heappop(self.best)
+
+    def map_cleanup(self) -> Pairs:
+        for entry in self.best:
+            yield None, entry  # One key, so that one call of reduce sees them all.
+
+    def reduce(self, _: None, entries: Iterable[tuple[float, str]]) -> Pairs:
+        for number, key in islice(entries, int(self.params.get("n", 10))):
+            yield key, number
