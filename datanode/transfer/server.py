@@ -158,6 +158,8 @@ class TransferServer:
         store, block = self._admit(header, Access.WRITE), header.block
         if not request.targets:
             raise InvalidRequest("a transfer needs a target")
+        # hdfs-native names what it has sent, not what was acknowledged. It sends the rest again.
+        block.num_bytes = min(block.num_bytes, self._visible_length(header))
         with store.open_reader(block.block_id, block.generation_stamp, block.num_bytes) as reader:
             self.copier.copy(reader, header, request.targets, wire.WriteBlock.TRANSFER_OPEN)
         return wire.Reply(status=wire.SUCCESS)

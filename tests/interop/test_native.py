@@ -50,7 +50,7 @@ def test_hdfs_native_exchanges_files_with_our_client(new_cluster, rust):
         assert fs.read_bytes("/ours/8193") == DATA
         theirs.rename("/ours", "/moved", False)
         listed = {status.path: status.length for status in theirs.list_status("/moved")}
-        assert listed == {status.path: status.length for status in fs.listdir("/moved")}
+        assert listed == {status.path: status.size for status in fs.listdir("/moved")}
         with pytest.raises(FileExistsError):
             theirs.create("/moved/1")
         with pytest.raises(FileNotFoundError):
@@ -58,7 +58,8 @@ def test_hdfs_native_exchanges_files_with_our_client(new_cluster, rust):
 
 
 def test_hdfs_native_outlives_a_datanode(new_cluster, rust):
-    cluster = new_cluster(4, SETTINGS, roles=STORAGE)
+    """Within one block, since it gives up if a new block's pipeline has a dead node."""
+    cluster = new_cluster(4, roles=STORAGE)
     theirs = rust(cluster)
     with cluster.filesystem() as fs:
         with theirs.create("/file") as file:
@@ -67,6 +68,7 @@ def test_hdfs_native_outlives_a_datanode(new_cluster, rust):
             cluster.daemon("datanode", located.locations[1].id.host_name).kill()
             file.write(DATA[MIB:])
         assert theirs.read("/file").read() == fs.read_bytes("/file") == DATA
+        assert len(fs.block_locations("/file")[0].nodes) == 3
 
 
 def block_being_written(fs, path):
