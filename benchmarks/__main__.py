@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.bench import PEERS, Bench
-from benchmarks.rows import failover, jobs, scale, storage, streaming
+from benchmarks.rows import failover, jobs, model, scale, storage, streaming
 
 ROWS = {
     row.__name__.replace("_", "-"): row
@@ -24,6 +24,9 @@ ROWS = {
         jobs.average,
         jobs.wordcount_batch,
         jobs.average_batch,
+        model.tuple_keys,
+        model.object_values,
+        model.secondary_sort,
         streaming.streaming,
         jobs.sort,
         jobs.tenfold,
