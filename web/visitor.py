@@ -11,12 +11,10 @@ from aiohttp import web
 
 from howdah.client.hdfs.filesystem import FileSystem
 from howdah.client.jobs.client import JobClient
-from howdah.client.jobs.status import APPLICATION_TYPE
 from howdah.client.yarn.client import YarnClient
 from howdah.common.config import Config
 from howdah.common.security.authority import Principal
 from howdah.common.security.credentials import Credentials
-from howdah.proto.resourcemanager_pb2 import ApplicationReport
 
 
 class Visitor:
@@ -44,11 +42,6 @@ class Visitor:
     def owns(self, user: str) -> bool:
         """For wording alone: the daemons behind this one decide who may do what."""
         return self.principal.is_superuser or self.principal.user == user
-
-    def kill(self, application: str) -> ApplicationReport:
-        """A job is first given the chance to write its history."""
-        is_job = self.yarn.application(application).type == APPLICATION_TYPE
-        return (self.jobs if is_job else self.yarn).kill(application)
 
     async def __aenter__(self) -> Self:
         return self

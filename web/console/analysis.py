@@ -10,7 +10,7 @@ from typing import NamedTuple
 from howdah.proto import mapreduce_pb2 as pb
 from howdah.web.attempts import counted_attempt, now_ms
 from howdah.web.console.health import Finding
-from howdah.web.console.wording import counted, duration, short_id, state
+from howdah.web.console.wording import counted, duration, state
 
 SKEW_BARS_MAX = 120
 #: Times the median, from which a reducer's input or a task's time is worth a remark.
@@ -26,6 +26,7 @@ class Run(NamedTuple):
 
     attempt: pb.AttemptStatus
     task: pb.TaskStatus
+    number: int  # Among its task's, from 1.
     started_ms: int
     until_ms: int
 
@@ -42,7 +43,7 @@ class Run(NamedTuple):
         attempt = self.attempt
         speculative = "speculative " * attempt.is_speculative
         return (
-            f"{speculative}{self.kind} {short_id(attempt.id)} on {attempt.node}: "
+            f"{speculative}{self.kind} {self.task.index} on {attempt.node}: "
             f"{state(attempt)}, {duration(self.time_ms)}"
         )
 
@@ -67,11 +68,12 @@ def runs_of(status: pb.JobStatus) -> list[Run]:
         Run(
             attempt,
             task,
+            number,
             attempt.started_ms,
             max(attempt.finished_ms or until_ms, attempt.started_ms),
         )
         for task in status.tasks
-        for attempt in task.attempts
+        for number, attempt in enumerate(task.attempts, 1)
     ]
 
 
@@ -104,7 +106,7 @@ def skew_of(status: pb.JobStatus) -> Skew | None:
 
 def findings(status: pb.JobStatus, runs: Sequence[Run], skew: Skew | None) -> Iterator[Finding]:
     if status.waiting_reason and not status.finished_ms:
-        yield Finding("idle", f"Some tasks wait for a container: {status.waiting_reason}")
+        yield Finding("idle", f"Some tasks wait for a container: {status.waiting_reason}.")
     queued_ms = status.started_ms - status.submitted_ms
     if queued_ms > max(_SLOW_MS_MIN, ((status.finished_ms or now_ms()) - status.started_ms) / 4):
         yield Finding("warn", f"It waited {duration(queued_ms)} to start.")

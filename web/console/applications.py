@@ -123,7 +123,7 @@ async def _attempts(request: web.Request) -> web.Response:
         runs = [
             run
             for run in analysis.most_notable_first(analysis.runs_of(status))
-            if all(word in run.description.lower() for word in words)
+            if all(word in f"{run.attempt.id} {run.description}".lower() for word in words)
         ]
         page = paged(request, runs)
         return render(request, "attempts", application=application, subject=status, page=page)
@@ -134,7 +134,10 @@ async def _attempts(request: web.Request) -> web.Response:
 @routes.post("/apps/{id}/kill")
 async def _kill(request: web.Request) -> web.Response:
     application = application_of(request.match_info["id"])
-    report = await asyncio.to_thread(request[VISITOR].kill, application)
+    jobs = request[VISITOR].jobs
+    report = await asyncio.to_thread(jobs.yarn.application, application)
+    client = jobs if report.type == APPLICATION_TYPE else jobs.yarn  # A job writes its history.
+    report = await asyncio.to_thread(client.kill, application)
     if (state := wording.state(report)) != "killed":
         notify(request, f"It had {state} already.")
     return redirect(f"/apps/{application}")

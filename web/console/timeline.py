@@ -13,7 +13,7 @@ from howdah.web.console.wording import counted, duration, percent, state
 
 NODES_MAX = 40
 BARS_MAX = 1200
-_TICKS_MAX = 6
+_TICKS_MAX = 7
 _TICK_STEPS_MS = [
     *(10, 20, 50, 100, 200, 500),
     *(unit * step for unit in (1000, 60_000) for step in (1, 2, 5, 10, 15, 30)),
@@ -119,5 +119,5 @@ def _ticks(span_ms: int) -> list[tuple[float, str]]:
     step_ms = next(
         s for steps in (_TICK_STEPS_MS, days) for s in steps if span_ms <= s * _TICKS_MAX
     )
-    times_ms = range(0, int(span_ms * 0.94) + 1, step_ms)  # The last label needs room.
+    times_ms = range(0, int(span_ms * 0.92) + 1, step_ms)  # The last label needs room.
     return [(percent(at, span_ms), duration(at) if at else "0") for at in times_ms]

@@ -70,15 +70,21 @@ def state(subject: ApplicationReport | mapreduce_pb2.JobStatus) -> str:
     return mapreduce_pb2.State.Name(value).lower()
 
 
-def short_id(name: str) -> str:
-    """Without its kind and the cluster's start time, which all on a page have in common."""
-    parts = name.split("_")
-    return "_".join(parts[-2:] if name.startswith("container") else parts[3:])
+def short_id(container: str) -> str:
+    """Without the application's id, which all on a page have in common."""
+    return "_".join(container.split("_")[-2:])
 
 
 def sentence(message: str) -> str:
     """Errors are worded to follow a command's name."""
     return message[:1].upper() + message[1:] + "." * message[-1:].isalnum()
+
+
+def headline(diagnostics: str) -> str:
+    """The exception of a traceback, which follows its last frame. Otherwise the first line."""
+    tail = diagnostics.rpartition('\n  File "')
+    lines = tail[2].splitlines()[bool(tail[1]) :]
+    return next((line for line in lines if line[:1].strip()), "")
 
 
 def prose(text: str) -> Markup:
@@ -96,6 +102,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "duration": duration,
     "elapsed": lambda started_ms, finished_ms: duration(elapsed_ms(started_ms, finished_ms)),
+    "headline": headline,
     "megabytes": lambda count: size(count * 1024 * 1024),
     "mode": mode,
     "moment": moment,

@@ -215,7 +215,7 @@ async def _kill(request: web.Request) -> web.Response:
         wanted = None
     if wanted != "KILLED":
         raise InvalidRequest('the body must be {"state": "KILLED"}: no other state can be set')
-    report = await asyncio.to_thread(request[VISITOR].kill, request.match_info["application"])
+    report = await asyncio.to_thread(request[VISITOR].yarn.kill, request.match_info["application"])
     return web.json_response({"state": pb.ApplicationState.Name(report.state)})
 
 
