@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from howdah.common.config import Config
 from howdah.common.errors import ConfigError
 from howdah.common.settings.cluster import ADVERTISED_HOST, BIND_HOST, NODE_NAME, TLS_ENABLED
+from howdah.common.settings.web import CERTIFICATE_FILE, WEB_ADDRESS
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -31,6 +32,11 @@ def advertised_host(config: Config) -> str:
     if host in ("0.0.0.0", "::"):
         raise ConfigError(f"others cannot reach this machine at {host}: set {ADVERTISED_HOST.key}")
     return host
+
+
+def console_url(config: Config) -> str:
+    scheme = "https" if config[TLS_ENABLED] or config[CERTIFICATE_FILE] else "http"
+    return f"{scheme}://{config[WEB_ADDRESS]}"
 
 
 def node_name(config: Config) -> str:

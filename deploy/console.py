@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from howdah.common.addresses import advertised_host, join_address
+from howdah.common.addresses import advertised_host, console_url, join_address
 from howdah.common.config import Config
 from howdah.common.security.authority import Authority
 from howdah.common.security.sign_in import issue_ticket
 from howdah.common.settings.cluster import TLS_ENABLED
-from howdah.common.settings.web import CERTIFICATE_FILE, WEB_ADDRESS
 from howdah.deploy.process import DaemonProcess
-
-
-def console_url(config: Config) -> str:
-    scheme = "https" if config[TLS_ENABLED] or config[CERTIFICATE_FILE] else "http"
-    return f"{scheme}://{config[WEB_ADDRESS]}"
 
 
 def sign_in_link(config: Config) -> str:

@@ -81,6 +81,7 @@ class Submission(_message.Message):
     ATTEMPTS_MAX_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
     CONTAINER_MAX_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     type: _builtins.str
     """Such as MAPREDUCE. Empty means YARN."""
@@ -92,6 +93,8 @@ class Submission(_message.Message):
     """An ApplicationMaster takes no core."""
     attempts_max: _builtins.int
     """0 means `yarn.resourcemanager.am.max-attempts`, which also caps it."""
+    note: _builtins.bytes
+    """For the owner's own clients, such as what to clean up should it be killed. Reports repeat it."""
     @_builtins.property
     def master(self) -> _yarn_pb2.LaunchContext: ...
     @_builtins.property
@@ -112,10 +115,11 @@ class Submission(_message.Message):
         attempts_max: _builtins.int = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
         container_max: _yarn_pb2.Resource | None = ...,
+        note: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["container_max", b"container_max", "master", b"master"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts_max", b"attempts_max", "container_max", b"container_max", "master", b"master", "master_memory_mb", b"master_memory_mb", "name", b"name", "priority", b"priority", "queue", b"queue", "tags", b"tags", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts_max", b"attempts_max", "container_max", b"container_max", "master", b"master", "master_memory_mb", b"master_memory_mb", "name", b"name", "note", b"note", "priority", b"priority", "queue", b"queue", "tags", b"tags", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -245,6 +249,7 @@ class ApplicationReport(_message.Message):
     MEMORY_MB_SECONDS_FIELD_NUMBER: _builtins.int
     VCORE_SECONDS_FIELD_NUMBER: _builtins.int
     NODES_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     version: _builtins.int
     """Changes with `state`, `master`, `attempts` and `waiting_reason`, but not with progress or use."""
@@ -269,6 +274,8 @@ class ApplicationReport(_message.Message):
     containers_waiting: _builtins.int
     memory_mb_seconds: _builtins.int
     vcore_seconds: _builtins.int
+    note: _builtins.bytes
+    """From the Submission."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -310,10 +317,11 @@ class ApplicationReport(_message.Message):
         memory_mb_seconds: _builtins.int = ...,
         vcore_seconds: _builtins.int = ...,
         nodes: _abc.Iterable[_builtins.str] | None = ...,
+        note: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["master", b"master", "used", b"used"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "containers_running", b"containers_running", "containers_waiting", b"containers_waiting", "diagnostics", b"diagnostics", "final_status", b"final_status", "finished_ms", b"finished_ms", "id", b"id", "master", b"master", "memory_mb_seconds", b"memory_mb_seconds", "name", b"name", "nodes", b"nodes", "priority", b"priority", "progress", b"progress", "queue", b"queue", "result", b"result", "state", b"state", "submitted_ms", b"submitted_ms", "tags", b"tags", "type", b"type", "used", b"used", "user", b"user", "vcore_seconds", b"vcore_seconds", "version", b"version", "waiting_reason", b"waiting_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "containers_running", b"containers_running", "containers_waiting", b"containers_waiting", "diagnostics", b"diagnostics", "final_status", b"final_status", "finished_ms", b"finished_ms", "id", b"id", "master", b"master", "memory_mb_seconds", b"memory_mb_seconds", "name", b"name", "nodes", b"nodes", "note", b"note", "priority", b"priority", "progress", b"progress", "queue", b"queue", "result", b"result", "state", b"state", "submitted_ms", b"submitted_ms", "tags", b"tags", "type", b"type", "used", b"used", "user", b"user", "vcore_seconds", b"vcore_seconds", "version", b"version", "waiting_reason", b"waiting_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

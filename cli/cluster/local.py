@@ -6,10 +6,11 @@ import json
 import sys
 
 from howdah.cli.cluster.options import new_parser
+from howdah.common.addresses import console_url
 from howdah.common.config import default_home, parse_definitions
 from howdah.common.errors import ConfigError
 from howdah.common.settings.cluster import DEFAULT_FS, LOCAL_NODES
-from howdah.deploy.console import console_url, monitor_url, sign_in_link
+from howdah.deploy.console import monitor_url, sign_in_link
 from howdah.deploy.local import LocalDaemons
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
+
 from howdah.cli.generic import UsageError
 from howdah.cli.yarn import command
 from howdah.cli.yarn.command import ABSENT, Command, Options
 from howdah.client.yarn.client import YarnClient, has_ended
-from howdah.common.errors import NotFound
+from howdah.common.addresses import console_url
+from howdah.common.errors import EXPECTED, NotFound, describe
 from howdah.proto import resourcemanager_pb2 as pb
 
 #: Hadoop's. An application here is ACCEPTED by the time that anyone can see it.
@@ -74,10 +77,10 @@ def _list(yarn: YarnClient, options: Options) -> None:
         f"Total number of applications (application-types: [{', '.join(types)}], "
         f"states: [{', '.join(states)}] and tags: [{', '.join(tags)}]):{len(reports)}"
     )
-    command.print_columns(_COLUMNS, map(_row, reports))
+    command.print_columns(_COLUMNS, (_row(yarn, report) for report in reports))
 
 
-def _row(report: pb.ApplicationReport) -> list[str]:
+def _row(yarn: YarnClient, report: pb.ApplicationReport) -> list[str]:
     return [
         report.id,
         report.name,
@@ -87,8 +90,12 @@ def _row(report: pb.ApplicationReport) -> list[str]:
         pb.ApplicationState.Name(report.state),
         pb.Final.Status.Name(report.final_status),
         command.percent(report.progress),
-        ABSENT,
+        tracking_url(yarn, report),
     ]
+
+
+def tracking_url(yarn: YarnClient, report: pb.ApplicationReport) -> str:
+    return f"{console_url(yarn.config)}/apps/{report.id}"
 
 
 def master_address(report: pb.ApplicationReport) -> dict[str, str]:
@@ -113,7 +120,7 @@ def _status(yarn: YarnClient, application: str) -> int:
         "Progress": command.percent(report.progress),
         "State": pb.ApplicationState.Name(report.state),
         "Final-State": pb.Final.Status.Name(report.final_status),
-        "Tracking-URL": ABSENT,
+        "Tracking-URL": tracking_url(yarn, report),
         **master_address(report),
         "Aggregate Resource Allocation": used,
         "Diagnostics": report.diagnostics or waiting,
@@ -132,8 +139,23 @@ def _kill(yarn: YarnClient, applications: list[str]) -> int:
                 print(f"Application {application} has already finished ")
             else:
                 print(f"Killing application {application}")
-                yarn.kill(application)
+                _settle(yarn, yarn.kill(application))
     return code
+
+
+def _settle(yarn: YarnClient, report: pb.ApplicationReport) -> None:
+    """A job that is killed in this way cannot clean up after itself."""
+    from howdah.client.jobs.client import JobClient
+    from howdah.proto.mapreduce_pb2 import SUCCEEDED
+
+    try:
+        with JobClient(yarn.config) as jobs:
+            status = jobs.settle(report)
+    except EXPECTED as error:
+        print(f"It was killed, but its files are left: {describe(error)}", file=sys.stderr)
+        return
+    if status and status.state == SUCCEEDED:
+        print(f"{status.id} had just succeeded, and its output is complete")
 
 
 def _move(yarn: YarnClient, application: str, queue: str) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from howdah.cli.yarn import command
-from howdah.cli.yarn.applications import master_address
-from howdah.cli.yarn.command import ABSENT, Command, Options
+from howdah.cli.yarn.applications import master_address, tracking_url
+from howdah.cli.yarn.command import Command, Options
 from howdah.client.yarn.client import YarnClient, has_ended
 from howdah.common.errors import NotFound
 from howdah.common.yarn import attempt_id, parse_attempt_id
@@ -26,8 +26,9 @@ def _act(yarn: YarnClient, options: Options) -> None:
     if options.list is not None:
         report = yarn.application(options.list)
         print(f"Total number of application attempts :{len(report.attempts)}")
+        url = tracking_url(yarn, report)
         rows = (
-            [attempt_id(report.id, it.number), _state(report, it), it.container.id, ABSENT]
+            [attempt_id(report.id, it.number), _state(report, it), it.container.id, url]
             for it in report.attempts
         )
         command.print_columns(_COLUMNS, rows)
@@ -49,7 +50,7 @@ def _status(yarn: YarnClient, typed: str) -> None:
         "ApplicationAttempt-Id": typed,
         "State": _state(report, attempt),
         "AMContainer": attempt.container.id,
-        "Tracking-URL": ABSENT,
+        "Tracking-URL": tracking_url(yarn, report),
         "RPC Port": "-1" if attempt.finished_ms else master_address(report)["RPC Port"],
         "AM Host": attempt.container.node.name,
         "Diagnostics": attempt.diagnostics,

@@ -8,14 +8,15 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 from howdah.client.hdfs.uris import FileSystems
+from howdah.client.jobs.scratch import abandon_scratch, is_committed
 from howdah.client.jobs.status import APPLICATION_TYPE, application_of, job_id, without_tasks
 from howdah.client.yarn.client import YarnClient, has_ended
 from howdah.common.config import Config
-from howdah.common.errors import NotFound, Unauthenticated, Unavailable
+from howdah.common.errors import EXPECTED, NotFound, Unauthenticated, Unavailable
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.credentials import Credentials
 from howdah.proto import mapreduce_pb2 as pb
-from howdah.proto.resourcemanager_pb2 import ApplicationReport, Final
+from howdah.proto.resourcemanager_pb2 import FINISHED, ApplicationReport, Final
 
 if TYPE_CHECKING:
     from howdah.client.jobs.history import JobRecords
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _MASTER_TIMEOUT_S = 5.0
 #: How long an ApplicationMaster gets to wind its job up, before it is killed with it.
 _KILL_GRACE_S = 10.0
+#: How long the containers of a job that was cut short get to go, before its files do.
+_STOP_PATIENCE_S, _STOP_POLL_S = 2.0, 0.02
 #: The master has died, and another process may have its port.
 _MASTER_GONE = (Unavailable, Unauthenticated)
 _FINAL_STATES = {Final.SUCCEEDED: pb.SUCCEEDED, Final.FAILED: pb.FAILED, Final.KILLED: pb.KILLED}
@@ -67,11 +70,14 @@ class JobClient:
         if report.result and not with_tasks:
             status.ParseFromString(report.result)
         elif has_ended(report):
-            status = self._recorded(report) or status
-        elif report.master.address:
-            with suppress(*_MASTER_GONE):
-                status = self._ask_master(report, with_counters, with_tasks)
-        _apply_report(status, report)
+            records = self.records(job_id(report.id), report.user)
+            status = (records.history() or self._last_draft(report, records)).status
+        else:
+            if report.master.address:
+                with suppress(*_MASTER_GONE):
+                    status = self._ask_master(report, with_counters, with_tasks)
+            status.state = state_of(report)
+        _name_after(status, report)
         return status if with_tasks else without_tasks(status)
 
     def follow(self, report: ApplicationReport, interval_s: float) -> Iterator[pb.JobStatus]:
@@ -82,6 +88,8 @@ class JobClient:
             if time.monotonic() >= due_at and not has_ended(report):
                 yield self.status_of(report, with_counters=False)
                 due_at = time.monotonic() + interval_s
+        with suppress(*EXPECTED):
+            self.settle(report)
         yield self.status_of(report)
 
     def kill(self, job: str) -> ApplicationReport:
@@ -95,18 +103,56 @@ class JobClient:
                 give_up_at = time.monotonic() + _KILL_GRACE_S
                 while not has_ended(report) and (left_s := give_up_at - time.monotonic()) > 0:
                     report = self.yarn.next_report(report, left_s)
-        return self.yarn.kill(report.id, diagnostics)
+        report = self.yarn.kill(report.id, diagnostics)
+        with suppress(*EXPECTED):
+            self.settle(report)
+        return report
+
+    def settle(self, report: ApplicationReport) -> pb.JobStatus | None:
+        """For an ended job whose ApplicationMaster did not finish: cleans up, and writes a history.
+
+        Only the owner's call does anything, since the job chose the paths that are deleted.
+        """
+        is_ours = report.type == APPLICATION_TYPE and report.user == self.yarn.credentials.user
+        if not is_ours or not report.note or report.state == FINISHED:
+            return None
+        give_up_at = time.monotonic() + _STOP_PATIENCE_S
+        while report.containers_running and time.monotonic() < give_up_at:
+            time.sleep(_STOP_POLL_S)
+            report = self.yarn.application(report.id)
+        job, places = job_id(report.id), pb.JobSpec.FromString(report.note)
+        abandon_scratch(*self.file_systems.resolve(places.output), job)  # No commit can follow.
+        if places.staging:
+            fs, path = self.file_systems.resolve(places.staging)
+            fs.delete(path, recursive=True, missing_ok=True)
+        records = self.records(job, report.user)
+        if not (record := records.history()):
+            record, after_last = self._last_draft(report, records), len(report.attempts) + 1
+            _name_after(record.status, report)
+            records.save_verdict(after_last, record)
+            with suppress(FileExistsError):  # Another caller came to the same verdict first.
+                records.publish_verdict(after_last)
+        records.discard_drafts()
+        return record.status
 
     def records(self, job: str, user: str) -> JobRecords:
         from howdah.client.jobs.history import JobRecords, history_folder
 
         return JobRecords(*self.file_systems.resolve(history_folder(self.config, user)), job)
 
-    def _recorded(self, report: ApplicationReport) -> pb.JobStatus | None:
-        """A job whose ApplicationMaster was killed has only what that had saved."""
-        records = self.records(job_id(report.id), report.user)
-        record = records.history() or records.latest()
-        return record.status if record else None
+    def _last_draft(self, report: ApplicationReport, records: JobRecords) -> pb.JobRecord:
+        """What a master saved before its end. If it had made the rename, the job has succeeded."""
+        record = records.latest() or pb.JobRecord()
+        status = record.status
+        has_committed = (
+            status.state == pb.SUCCEEDED
+            and status.output.startswith("hdfs:")  # A `file:` is on some node, not here.
+            and is_committed(*self.file_systems.resolve(status.output), record.folder_id)
+        )
+        if not has_committed and status.state != state_of(report):
+            status.state, status.finished_ms = state_of(report), report.finished_ms
+            status.diagnostics = report.diagnostics
+        return record
 
     def _ask_master(
         self, report: ApplicationReport, with_counters: bool, with_tasks: bool
@@ -144,12 +190,7 @@ def state_of(report: ApplicationReport) -> pb.State.ValueType:
     return pb.RUNNING if report.attempts else pb.WAITING
 
 
-def _apply_report(status: pb.JobStatus, report: ApplicationReport) -> None:
-    """The ResourceManager has the last word on how a job ended."""
-    state = state_of(report)
-    if status.state != state:
-        status.state, status.finished_ms = state, report.finished_ms
-        status.diagnostics = report.diagnostics if has_ended(report) else ""
+def _name_after(status: pb.JobStatus, report: ApplicationReport) -> None:
     status.id, status.name, status.user = job_id(report.id), report.name, report.user
     status.queue, status.submitted_ms = report.queue, report.submitted_ms
     status.waiting_reason = report.waiting_reason

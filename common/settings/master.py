@@ -129,6 +129,12 @@ REDUCE_SPECULATIVE = kinds.flag(
 LOCAL_CORES = kinds.integer(
     "howdah.job.local-cores", 0, "How many cores a local job uses. 0 means all."
 )
+HISTORY_RETAINED_S = kinds.duration(
+    "mapreduce.jobhistory.max-age-ms",
+    "7d",
+    "A job's history is kept this long. One of its owner's later jobs then deletes it.",
+    bare_unit="ms",
+)
 HISTORY_FOLDER = kinds.text(
     "mapreduce.jobhistory.done-dir",
     "/user/{user}/.howdah/jobs",

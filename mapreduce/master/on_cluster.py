@@ -7,6 +7,7 @@ import logging
 import sys
 
 from howdah.client.hdfs.uris import FileSystems
+from howdah.client.jobs.client import JobClient
 from howdah.client.jobs.status import job_id, without_tasks
 from howdah.client.yarn.container import Container
 from howdah.client.yarn.master import ApplicationMaster
@@ -17,6 +18,7 @@ from howdah.common.settings.cluster import BIND_HOST, TLS_ENABLED
 from howdah.common.yarn import RESULT_BYTES_MAX
 from howdah.mapreduce.master.job_master import JobMaster
 from howdah.mapreduce.master.service import listening
+from howdah.mapreduce.master.tidying import tidy
 from howdah.mapreduce.run.spec import LOG_FORMAT, read_spec
 from howdah.proto import mapreduce_pb2 as pb
 
@@ -55,3 +57,5 @@ async def _serve() -> None:
         if spec.staging:  # Not sooner, since another attempt would need it.
             fs, path = file_systems.resolve(spec.staging)
             fs.delete(path, recursive=True, missing_ok=True)
+    with JobClient(file_systems.config, file_systems) as client:
+        tidy(client)

@@ -14,7 +14,6 @@ from howdah.common.config import Config
 from howdah.common.errors import EXPECTED
 from howdah.common.settings import master as settings
 from howdah.mapreduce.run.handle import PROGRESS_INTERVAL_S, JobHandle
-from howdah.mapreduce.run.output import abandon_scratch
 from howdah.mapreduce.run.resources import copy_tree
 from howdah.mapreduce.run.spec import MASTER_MODULE, SPEC_FILE, launch_context
 from howdah.proto import mapreduce_pb2 as pb
@@ -40,6 +39,8 @@ class ClusterJob(JobHandle):
             self._ship_files()
             submission = _submission(spec, file_systems.config, samples)
             self._ship_spec(submission)
+            places = pb.JobSpec(output=spec.output, staging=spec.staging)  # For `JobClient.settle`.
+            submission.note = places.SerializeToString()
             self._report = self._client.yarn.submit(submission)
         except BaseException:
             self._delete_staging()
@@ -51,11 +52,10 @@ class ClusterJob(JobHandle):
         return self._client.status(self.id, with_tasks=with_tasks)
 
     def follow(self, interval_s: float = PROGRESS_INTERVAL_S) -> Iterator[pb.JobStatus]:
-        for status in self._client.follow(self._report, interval_s):
-            yield self._swept(status)
+        return self._client.follow(self._report, interval_s)
 
     def kill(self) -> pb.JobStatus:
-        return self._swept(self._client.status_of(self._client.kill(self.id)))
+        return self._client.status_of(self._client.kill(self.id))
 
     def close(self) -> None:
         self._client.close()
@@ -88,14 +88,6 @@ class ClusterJob(JobHandle):
             self._spec.staging = f"{self._spec.records}/staging-{os.urandom(8).hex()}"
             self._store.mkdirs(self._spec.staging, permission=0o700)
         return f"{self._spec.staging}/{name}"
-
-    def _swept(self, status: pb.JobStatus) -> pb.JobStatus:
-        """An ApplicationMaster that was killed outright has not cleaned up."""
-        if status.state in (pb.FAILED, pb.KILLED):
-            with suppress(*EXPECTED):
-                abandon_scratch(*self._file_systems.resolve(self._spec.output), self.id)
-            self._delete_staging()
-        return status
 
     def _delete_staging(self) -> None:
         if self._spec.staging:

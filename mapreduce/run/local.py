@@ -15,12 +15,12 @@ from pathlib import Path
 
 from howdah.client.hdfs.local import LocalFileSystem
 from howdah.client.hdfs.uris import FileSystems
+from howdah.client.jobs.scratch import abandon_scratch
 from howdah.client.jobs.status import has_ended, without_tasks
 from howdah.common.errors import EXPECTED, HowdahError, InvalidRequest
 from howdah.common.settings.master import MAP_SPECULATIVE, REDUCE_SPECULATIVE
 from howdah.common.yarn import ONE_HASH_SEED
 from howdah.mapreduce.run.handle import PROGRESS_INTERVAL_S, JobHandle
-from howdah.mapreduce.run.output import abandon_scratch
 from howdah.mapreduce.run.resources import copy_tree
 from howdah.mapreduce.run.spec import LOCAL_MASTER_MODULE, SPEC_FILE, python_command
 from howdah.proto import mapreduce_pb2 as pb

@@ -22,6 +22,7 @@ from contextlib import suppress
 
 from howdah.client.hdfs.base import MISSING, BaseFileSystem, checked
 from howdah.client.hdfs.status import FileStatus
+from howdah.client.jobs.scratch import is_committed, scratch_folder
 from howdah.common.errors import os_error
 from howdah.common.fs_paths import SUCCESS_NAME
 from howdah.common.yarn import Fenced
@@ -53,17 +54,6 @@ def _canonical(uri: str) -> str:
     return "file:" + os.path.realpath(uri.removeprefix("file:")) if is_local else uri
 
 
-def abandon_scratch(fs: BaseFileSystem, output: str, job: str) -> None:
-    """It is renamed first, so that a master that still runs cannot commit half of it."""
-    scratch = _scratch_folder(output, job)
-    fs.rename(scratch, abandoned := f"{scratch}.abandoned")
-    fs.delete(abandoned, recursive=True)
-
-
-def _scratch_folder(output: str, job: str) -> str:
-    return posixpath.join(posixpath.dirname(output), f".{job}")
-
-
 class PendingOutput:
     """As one ApplicationMaster attempt sees it."""
 
@@ -71,7 +61,7 @@ class PendingOutput:
         self._fs = fs
         self._path = path
         self._attempt = master_attempt
-        self._scratch = _scratch_folder(path, job)
+        self._scratch = scratch_folder(path, job)
         self._own = f"{self._scratch}/{master_attempt}"
         self._assembly = f"{self._own}/output"
 
@@ -109,9 +99,7 @@ class PendingOutput:
         return str(self._fs.stat(self._assembly).file_id)
 
     def is_committed(self, folder_id: str) -> bool:
-        """Whether the output is the prepared folder, and not an older one or another job's."""
-        output = self._fs.stat_or_none(self._path)
-        return output is not None and str(output.file_id) == folder_id
+        return is_committed(self._fs, self._path, folder_id)
 
     def assemble(self, files_by_attempt: Mapping[str, Sequence[str]]) -> None:
         """Gathers the winners' files. It carries on where a call that was cut short left off."""

@@ -9,6 +9,7 @@ from howdah.proto import yarn_pb2 as yarn
 
 _LABEL_CHARS_MAX = 1000
 _TAGS_MAX = 10
+_NOTE_BYTES_MAX = 32 * 1024
 
 
 def check_submission(submission: pb.Submission) -> None:
@@ -21,6 +22,8 @@ def check_submission(submission: pb.Submission) -> None:
         raise InvalidRequest(f"attempts_max cannot be {submission.attempts_max}")
     if len(submission.tags) > _TAGS_MAX:
         raise LimitExceeded(f"an application may have at most {_TAGS_MAX} tags")
+    if len(submission.note) > _NOTE_BYTES_MAX:
+        raise LimitExceeded(f"an application's note may be {_NOTE_BYTES_MAX:,} bytes at most")
     labels = [submission.name, submission.type, submission.queue, *submission.tags]
     if max(map(len, labels)) > _LABEL_CHARS_MAX:
         raise LimitExceeded(

@@ -162,6 +162,7 @@ class Clients:
             queue=queue.path,
             priority=submission.priority,
             tags=submission.tags,
+            note=submission.note,
             state=pb.ACCEPTED,
             submitted_ms=self._state.now_ms,
         )

@@ -36,7 +36,7 @@ def application_report(
     report.memory_mb_seconds, report.vcore_seconds = int(memory_mb_seconds), int(vcore_seconds)
     if not may_manage(state, application, principal):
         report.ClearField("master")
-        report.result, report.diagnostics = b"", ""
+        report.result, report.note, report.diagnostics = b"", b"", ""
         for attempt in report.attempts:
             attempt.diagnostics = ""
     return report
