@@ -4,7 +4,7 @@ PACKAGES := $(patsubst %/__init__.py,%,$(filter-out benchmarks/% tests/%,$(wildc
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST = $(BIN)/pytest --numprocesses=auto --dist=loadfile $(PYTEST_ARGS)
 
-.PHONY: install demo test test-slow test-root test-interop test-browser fuzz chaos lint format proto docs bench clean
+.PHONY: install demo test test-slow test-large test-root test-interop test-browser fuzz chaos lint format proto docs bench clean
 
 install: .venv/installed
 
@@ -28,6 +28,9 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m 'slow and not root and not interop'
+
+test-large: install
+	$(PYTEST) -m large
 
 test-root: install
 	.ci/install namespaces

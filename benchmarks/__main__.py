@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.bench import PEERS, Bench
-from benchmarks.rows import failover, jobs, model, scale, storage, streaming
+from benchmarks.rows import failover, faults, jobs, model, scale, storage, streaming
 
 ROWS = {
     row.__name__.replace("_", "-"): row
@@ -30,6 +30,8 @@ ROWS = {
         streaming.streaming,
         jobs.sort,
         jobs.tenfold,
+        faults.lost_node,
+        faults.straggler,
         scale.million,
         scale.scheduler,
         failover.failover,
