@@ -70,8 +70,14 @@ def repair(argv: list[str]) -> int:
         metavar="DIR",
         help="fill empty name folders from the SecondaryNameNode's",
     )
+    choice.add_argument("-format", action="store_true", help="not needed in Howdah")
     parser.flag("-force", "with -recover, do not ask")
     config, options = parser.read(argv)
+    if options.format:
+        raise InvalidRequest(
+            "nothing was changed: a NameNode makes a new file system at its first start, and "
+            "never over an old one. Run `howdah up`; to start afresh, give it a new HOWDAH_HOME"
+        )
     if options.recover is not None:
         return _recover(options.recover or _name_folders(config), is_agreed=options.force)
     source = options.importCheckpoint

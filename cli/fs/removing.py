@@ -17,9 +17,10 @@ from howdah.common.settings.client import SAFELY_DELETE_FILES_MAX
 
 def rm(call: Call) -> None:
     recursive = call.has("-r", "-R")
+    excused = (FileNotFoundError,) if call.has("-f") else ()
     doomed = []
     for item in _matches(call) if call.has("-f") else call.existing():
-        with call.reporting(item):
+        with call.reporting(item), suppress(*excused):
             if not recursive:
                 item.require_file()
             if item.path == "/":
@@ -32,7 +33,7 @@ def rm(call: Call) -> None:
         for item, failure in zip(items, failures, strict=True):
             if not failure:
                 print(f"Deleted {item.shown}")
-            elif not (call.has("-f") and isinstance(failure, FileNotFoundError)):
+            elif not isinstance(failure, excused):
                 call.report(failure, item)
 
 

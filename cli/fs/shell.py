@@ -10,15 +10,19 @@ from howdah.cli.fs.call import Call
 from howdah.cli.fs.catalog import COMMANDS, DEPRECATED, UNSUPPORTED, Command
 from howdah.cli.generic import HELP_FLAGS, USAGE_ERROR, UsageError, parse_generic
 from howdah.client.hdfs.uris import FileSystems
+from howdah.common.config import Config
 from howdah.common.errors import Unavailable
+from howdah.common.settings.kinds import DECLARED
 
 _OPTION_IN_USAGE = re.compile(r"[\[|](-[\w-]+)( \[?<)?")
 #: Their arguments may start with a dash: a mode such as -w, or an expression.
 _DASHED_ARGUMENTS = ("chmod", "find", "help", "usage")
+_TYPO_LIKENESS = 0.92
 
 
 def main(argv: list[str]) -> int:
     config, local, words = parse_generic(argv)
+    _point_out_typos(config)
     if not words:
         return _misused("", None)
     typed, *words = words
@@ -39,6 +43,15 @@ def main(argv: list[str]) -> int:
             return _run(Call(name, *_parse(name, COMMANDS[name], words), filesystems))
         except UsageError as error:
             return _misused(f"-{name}: {error}", name)
+
+
+def _point_out_typos(config: Config) -> None:
+    """Other unknown keys pass in silence, since Hadoop's files are full of them."""
+    for key in config.values.keys() - DECLARED.keys():
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(key, DECLARED, n=1, cutoff=_TYPO_LIKENESS):
+            print(f"{key} is not a setting, and is ignored; did you mean {meant}?", file=sys.stderr)
 
 
 def _run(call: Call) -> int:

@@ -40,6 +40,7 @@ class Scan(NamedTuple):
     #: A frame is written only once those before it are synced. So the records before this number
     #: were once whole, and if it is past `next_number`, this is damage and not a torn write.
     proven_number: int
+    last_frame_number: int  # Where the last sound frame starts.
 
 
 def file_header() -> bytes:
@@ -56,12 +57,15 @@ def frame(first: int, records: Sequence[bytes]) -> bytes:
 def scan(content: bytes, first: int, name: str) -> Scan:
     """Checks a file whose records should start at `first`."""
     offset, number, is_sealed = _check_file_header(content, name), first, False
+    last_frame = first
     while offset and (header := _header_at(content, offset)) and header.first == number:
         payload, end = _payload(content, offset, header)
         if len(payload) < header.payload_bytes or crc32c(payload) != header.payload_crc:
             break
+        last_frame = number
         offset, number, is_sealed = end, number + header.record_count, not header.record_count
-    return Scan(offset, number, is_sealed, max([number, *_later_firsts(content, offset)]))
+    proven_number = max([number, *_later_firsts(content, offset)])
+    return Scan(offset, number, is_sealed, proven_number, last_frame)
 
 
 def records(content: bytes, sound_bytes: int) -> Iterator[bytes]:

@@ -115,6 +115,9 @@ class Survey:
             best = self._best_segment(first)
             self.proven_txid = max(self.proven_txid, first - 1)
             if best and first <= self.last_txid + 1:
+                # Only the last frame of the segment before can be one that nobody was told of.
+                if self.segments and self.segments[-1].scan.last_frame_number > first:
+                    raise _forked(self.segments[-1], best)
                 self.segments.append(best)
                 self.last_txid = max(self.base_txid, best.scan.next_number - 1)
 
@@ -126,10 +129,7 @@ class Survey:
         for copy, content in copies:
             self.proven_txid = max(self.proven_txid, copy.scan.proven_number - 1)
             if not best_content.startswith(memoryview(content)[: copy.scan.sound_bytes]):
-                raise JournalDamaged(
-                    f"{copy.path} and {best.path} hold different histories: "
-                    "move away the folder that is stale or belongs to another cluster"
-                )
+                raise _forked(copy, best)
         return best
 
     def _read_copies(self, kind: str, txid: int, first: int) -> Iterator[tuple[Copy, bytes]]:
@@ -141,3 +141,10 @@ class Survey:
                 continue
             self.copies[path] = Copy(path, txid, frames.scan(content, first, str(path)))
             yield self.copies[path], content
+
+
+def _forked(one: Copy, other: Copy) -> JournalDamaged:
+    return JournalDamaged(
+        f"{one.path} and {other.path} hold different histories: "
+        "move away the folder that is stale or belongs to another cluster"
+    )

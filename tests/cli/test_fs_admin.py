@@ -107,6 +107,10 @@ def test_fsck_of_snapshots_and_of_one_block(top):
     assert "Block blk_1 does not exist" in hdfs(f"fsck {top} -blockId blk_1").out
 
 
+def test_format_explains_that_it_is_not_needed():
+    assert "first start" in hdfs("namenode -format").err
+
+
 def test_dumps(top):
     assert top in ok("oev")
     ok("dfsadmin -saveNamespace")

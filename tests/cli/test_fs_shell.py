@@ -192,6 +192,16 @@ def test_values_come_from_a_hadoop_configuration_file(fs):
     assert "not a Hadoop XML" in hdfs("dfs -conf site.xml -ls").err
 
 
+def test_a_mistyped_setting_is_pointed_out(fs):
+    assert "did you mean dfs.replication?" in hdfs("dfs -D dfs.replicaton=2 -touchz f").err
+    assert not hdfs("dfs -D io.file.buffer.size=4096 -touchz f").err
+
+
+def test_forced_rm_accepts_paths_that_overlap(fs):
+    make(fs, {"d/f": b""})
+    ok("dfs -rm -r -f d d/f")
+
+
 def test_a_loop_of_links_is_reported(fs):
     Path("in").mkdir()
     Path("in/loop").symlink_to(".")

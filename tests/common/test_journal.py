@@ -128,6 +128,27 @@ def test_folders_of_two_clusters_are_not_mixed():
         reopen(disk, (A, B))
 
 
+def test_a_folder_that_went_on_alone_is_not_spliced_with_the_one_it_replaced():
+    disk, store = filled((A, B))
+    disk.failing.add(B)
+    for record in (b"four", b"five"):
+        store.write([record])
+    disk.failing.clear()
+    reopen(disk, (B,))[0].write([b"another four", b"another five"])  # A's disk was not mounted.
+    with pytest.raises(JournalDamaged, match="different histories"):
+        reopen(disk, (A, B))
+
+
+def test_a_write_that_reached_one_folder_and_no_caller_is_no_second_history():
+    disk, _ = filled((A, B))
+    path = A / FIRST_SEGMENT
+    content = disk.read(path)
+    file = disk.create(path)
+    file.append(content + frames.frame(4, [b"unheard of"]))
+    reopen(disk, (B,))[0].write([b"four"])
+    assert reopen(disk, (A, B))[1] == [b"one", b"two", b"three", b"four"]
+
+
 def test_a_newer_format_is_refused(monkeypatch):
     monkeypatch.setattr(frames, "VERSION", 2)
     disk, _ = filled()
