@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from howdah.mapreduce.job import Job
 
 
 class Committer:
@@ -25,3 +29,9 @@ class Committer:
 
     def abort(self, job_id: str) -> None:
         """Called when the job has failed or been killed."""
+
+
+def committer_of(job: type[Job]) -> Committer:
+    """The job's own, or else its output format, if that is one."""
+    candidates = (job.committer, job.output_format)
+    return next((each for each in candidates if isinstance(each, Committer)), Committer())

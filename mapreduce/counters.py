@@ -33,6 +33,7 @@ SHUFFLED_MAPS = Counter(FRAMEWORK, "Shuffled Maps")
 FAILED_SHUFFLES = Counter(FRAMEWORK, "Failed Shuffles")
 CPU_MS = Counter(FRAMEWORK, "CPU time spent (ms)")
 INPUT_BYTES = Counter("File Input Format Counters", "Bytes Read")
+BAD_RECORDS = Counter("File Input Format Counters", "Bad Records")
 OUTPUT_BYTES = Counter("File Output Format Counters", "Bytes Written")
 
 

@@ -10,7 +10,7 @@ from howdah.common.compression import codec_named
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings.job import REDUCERS_MAX
 from howdah.mapreduce.fields import Field, Fields, parse_fields
-from howdah.mapreduce.formats.base import InputFormat, OutputFormat
+from howdah.mapreduce.formats.base import InputFormat, OutputFormat, Source
 from howdah.mapreduce.formats.text import TextInput, TextOutput
 
 if TYPE_CHECKING:
@@ -176,6 +176,8 @@ def _wrong_names(job: type[Job]) -> str | None:
         for name in formats:
             if not str(name).isidentifier() or name.startswith("_") or name in taken:
                 return f"{name!r} cannot be the name of one of its {attribute}"
+    if any(isinstance(each, Source) for each in job.inputs.values()):
+        return "named inputs are files; import a database's table first"
     known = {f"map_{front}{name}" for front in ("", "batch_") for name in job.inputs}
     strays = {name for name in dir(job) if name.startswith("map_")} - known - set(dir(Job))
     if job.inputs and strays and not (overrides(job, "map") or overrides(job, "map_batch")):

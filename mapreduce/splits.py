@@ -23,7 +23,7 @@ from howdah.common.settings.job import (
     SPLIT_BYTES_MAX,
     SPLIT_BYTES_MIN,
 )
-from howdah.mapreduce.formats.base import InputFormat, Piece
+from howdah.mapreduce.formats.base import InputFormat, Piece, Source
 from howdah.mapreduce.job import Job, overrides
 from howdah.mapreduce.joins import BroadcastJoin, MergeJoin, ReduceJoin
 
@@ -76,6 +76,9 @@ def plan_splits(
     job: type[Job], patterns: Iterable[str], config: Config, file_systems: FileSystems, slots: int
 ) -> list[Split]:
     """`slots` is how many tasks can run at once. Input without a byte gives one empty split."""
+    if isinstance(job.input_format, Source):
+        planned = job.input_format.plan(file_systems, slots)
+        return [Split(tuple(pieces)) for pieces in planned] or [Split(())]
     if not job.inputs:
         return _plan(job.input_format, patterns, config, file_systems, slots) or [Split(())]
     names = list(job.inputs)

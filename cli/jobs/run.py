@@ -43,7 +43,7 @@ def job_parser(command: str, description: str | None, *, with_file: bool) -> Arg
     add = parser.add_argument
     if with_file:
         add("job", metavar="JOB.py", help="the job's file; JOB.py:Name picks one class of several")
-    add("inputs", metavar="IN", nargs="+", help="files, folders or globs; NAME=PATH if named")
+    add("inputs", metavar="IN", nargs="*", help="files, folders or globs; NAME=PATH if named")
     add("output", metavar="OUT", help="a folder that does not exist yet")
     add("--reducers", metavar="N", help="how many, or auto; 0 lets the maps write the output")
     add("--local", action="store_true", help="run on this machine's files and cores")
@@ -110,7 +110,7 @@ def run_job(job: type[Job], options: Namespace) -> int:
         if options.detach:
             print(handle.id)
             return 0
-        return _watch(handle, began_s)
+        return watch(handle, began_s)
 
 
 def _choices(options: Namespace) -> dict[str, Any]:
@@ -119,7 +119,7 @@ def _choices(options: Namespace) -> dict[str, Any]:
     return chosen | {"params": parse_definitions(options.definitions)}
 
 
-def _watch(handle: JobHandle, began_s: float) -> int:
+def watch(handle: JobHandle, began_s: float) -> int:
     _tell(f"Running job: {handle.id}")
     try:
         status = handle.wait(ProgressDisplay(sys.stderr).show)

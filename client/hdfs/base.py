@@ -16,6 +16,7 @@ from typing import IO, Any, BinaryIO, Literal, Self, TextIO, TypeAlias, TypeVar,
 
 from howdah.client.hdfs import globs
 from howdah.client.hdfs.status import BlockLocation, Capacity, ContentSummary, FileStatus
+from howdah.client.hdfs.uris import split_uri
 from howdah.common.errors import InvalidRequest
 
 T = TypeVar("T")
@@ -107,7 +108,7 @@ class BaseFileSystem(ABC):
         return [found[path] for path in sorted(found)]
 
     def _glob(self, pattern: str) -> list[FileStatus]:
-        if not pattern.startswith(("/", "file:", "hdfs:")):
+        if not pattern.startswith("/") and not split_uri(pattern).scheme:
             pattern = f"{globs.escape(self.working_folder)}/{pattern}"
         names = self.absolute(pattern).split("/")
         paths, found = ["/"], []

@@ -55,13 +55,20 @@ class FileSystems:
     """Opens each file system once, when it is first named, and closes them together.
 
     A path without a scheme is on the cluster, or on the local disk if `local` is set.
+    `any_url` adds fsspec's file systems. It is for a user's own processes, never for a daemon.
     """
 
     def __init__(
-        self, config: Config, *, local: bool = False, credentials: Credentials | None = None
+        self,
+        config: Config,
+        *,
+        local: bool = False,
+        any_url: bool = False,
+        credentials: Credentials | None = None,
     ) -> None:
         self.config = config
         self._credentials = credentials
+        self._any_url = any_url
         self._default_scheme = "file" if local else "hdfs"
         self._opened: dict[str, BaseFileSystem] = {}
 
@@ -72,12 +79,14 @@ class FileSystems:
 
     def holding(self, uri: str) -> BaseFileSystem:
         """The file system alone, as for a glob pattern."""
-        scheme = split_uri(uri).scheme or self._default_scheme
-        if scheme not in self._opened:
-            self._opened.setdefault(scheme, self._open(scheme))
-        return self._opened[scheme]
+        scheme, address, _ = split_uri(uri)
+        scheme = scheme or self._default_scheme
+        name = scheme if scheme in ("file", "hdfs") else f"{scheme}://{address}"
+        if name not in self._opened:
+            self._opened.setdefault(name, self._open(scheme, address))
+        return self._opened[name]
 
-    def _open(self, scheme: str) -> BaseFileSystem:
+    def _open(self, scheme: str, address: str) -> BaseFileSystem:
         if scheme == "file":
             from howdah.client.hdfs.local import LocalFileSystem
 
@@ -86,6 +95,10 @@ class FileSystems:
             from howdah.client.hdfs.filesystem import FileSystem
 
             return FileSystem(config=self.config, credentials=self._credentials)
+        if self._any_url:
+            from howdah.client.hdfs.foreign import ForeignFileSystem
+
+            return ForeignFileSystem(scheme, address, self.config)
         raise InvalidRequest(f'No FileSystem for scheme "{scheme}": Howdah has hdfs: and file:')
 
     def close(self) -> None:

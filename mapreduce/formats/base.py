@@ -6,7 +6,8 @@ chunks. Either serves both fronts.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from howdah.common.compression import Codec, codec_named, codec_of
@@ -15,7 +16,9 @@ from howdah.common.settings.job import OUTPUT_CODEC, OUTPUT_IS_COMPRESSED
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from howdah.client.hdfs.uris import FileSystems
     from howdah.common.config import Config
+    from howdah.mapreduce.task.attempt import Attempt
 
 CHUNK_BYTES = 512 * 1024  # With what is made of it, this fits a core's cache.
 ENDLESS = 2**62  # The size of a compressed file's content, as far as anyone can know.
@@ -59,6 +62,15 @@ class Chunk:
         return pa.array(keys), pa.array(values)
 
 
+class Malformed(Chunk):
+    """Stands for a record that cannot be read. The job fails, unless it allows for some."""
+
+    def __init__(self, offset: int, problem: str) -> None:
+        super().__init__([], [], [])
+        self.offset = offset
+        self.problem = problem
+
+
 class InputFormat:
     #: Whether a file without a byte still holds a record.
     reads_empty_files = False
@@ -97,6 +109,25 @@ class InputFormat:
             yield Chunk(offsets, keys, values)
 
 
+class Source(InputFormat):
+    """Input that is not files, such as a database. Its job is given no input paths."""
+
+    #: Defaults for the job's settings.
+    settings: Mapping[str, str] = {}
+
+    def plan(self, file_systems: FileSystems, slots: int) -> Iterable[Sequence[Piece]]:
+        """Each map's pieces, where `slots` maps can run at once.
+
+        A piece's fields mean what the source likes. Its `uri` shows in the job's history,
+        and its `length` weighs its work and is never 0.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define plan")
+
+    def fetch(self, piece: Piece, config: Config) -> Iterator[Chunk]:
+        """A chunk's offsets lie between the piece's start and its end, and show progress."""
+        raise NotImplementedError(f"{type(self).__name__} must define fetch")
+
+
 class Writer:
     """Writes one part file, which the engine opens and closes."""
 
@@ -119,6 +150,8 @@ class Writer:
 class OutputFormat:
     #: Whether the format applies `output_codec` inside its files. If not, it wraps them whole.
     compresses_itself = False
+    #: Whether the values of `write_columns` may be a RecordBatch, as `map_batch` yielded it.
+    takes_tables = False
 
     def file_name(self, part: str) -> str | None:
         """`part` is a name such as `part-r-00000`. None writes no file."""
@@ -126,6 +159,10 @@ class OutputFormat:
 
     def writer(self, file: BinaryIO, config: Config) -> Writer:
         raise NotImplementedError(f"{type(self).__name__} must define writer")
+
+    def sink(self, attempt: Attempt) -> AbstractContextManager[Callable[[Any, Any], None]]:
+        """Where there is no file: takes the columns, as `Writer.write_columns` does."""
+        return nullcontext(lambda keys, values: None)
 
 
 class NullOutput(OutputFormat):

@@ -33,11 +33,11 @@ class LineChunk(Chunk):
         data = data[skipped:]
         if data and not data.endswith((b"\n", b"\r")):
             data += b"\n"
-        ends = self._ends = _line_ends(data)
+        ends = self._ends = line_ends(data)
         self.offsets: Any = np.concatenate([[offset], ends + (offset + skipped)])[:-1]
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            self._ends = _line_ends(data)
+            self._ends = line_ends(data)
         self._data = data  # Every line ends in LF.
 
     def records(self) -> tuple[list[Any], list[Any]]:
@@ -76,6 +76,11 @@ class KeyValueChunk(Chunk):
 
 def read_lines(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[LineChunk]:
     """The lines that start within the piece."""
+    return (LineChunk(data, offset) for offset, data in read_blocks(file, piece, line_bytes_max))
+
+
+def read_blocks(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[tuple[int, bytes]]:
+    """The same lines as they are in the file, many to a block, each block after its offset."""
     # From the byte before, so that what is skipped is the rest of a line that started earlier.
     offset = file.seek(piece.start - 1) if piece.start else 0
     must_skip = piece.start > 0
@@ -85,7 +90,7 @@ def read_lines(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[Li
         start = _end_of_line(data, 0) if must_skip else 0
         end = _end_of_line(data, piece.end - 1 - offset)
         if start < end:
-            yield LineChunk(data[start:end], offset + start)
+            yield offset + start, data[start:end]
         offset += len(data)
         must_skip = False
         if offset >= piece.end:
@@ -126,7 +131,7 @@ def _end_of_line(data: bytes, position: int) -> int:
     return terminator.end() if terminator else len(data)
 
 
-def _line_ends(data: bytes) -> binary.Vector:
+def line_ends(data: bytes) -> binary.Vector:
     codes = np.frombuffer(data, np.uint8)
     is_end = codes == _LF
     if b"\r" in data:

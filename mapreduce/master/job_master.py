@@ -18,9 +18,11 @@ from contextlib import contextmanager
 from howdah.client.hdfs.uris import FileSystems
 from howdah.client.jobs.history import JobRecords
 from howdah.client.jobs.status import has_ended
-from howdah.common.errors import EXPECTED, Unavailable, describe
+from howdah.common.errors import EXPECTED, InvalidRequest, LimitExceeded, Unavailable, describe
+from howdah.common.settings.tables import BAD_RECORDS_MAX
 from howdah.common.yarn import Fenced
-from howdah.mapreduce.committer import Committer
+from howdah.mapreduce.committer import Committer, committer_of
+from howdah.mapreduce.counters import BAD_RECORDS
 from howdah.mapreduce.master.core.job import JobCore
 from howdah.mapreduce.master.core.model import State
 from howdah.mapreduce.master.dispatcher import Dispatcher
@@ -142,8 +144,8 @@ class JobMaster:
 
     def _load(self, platform: Platform, needs_plan: bool) -> Plan | None:
         job = code.load(self._spec.code, self._node)
-        self._committer = job.committer or self._committer
-        with code.users_code():
+        self._committer = committer_of(job)
+        with code.users_code(passing=(InvalidRequest,)):
             self._committer.setup(self._job)
         if not needs_plan:
             return None
@@ -153,7 +155,7 @@ class JobMaster:
     def _load_committer_again(self) -> None:
         """If it cannot be loaded, this attempt fails: the verdict must not change."""
         try:
-            self._committer = code.load(self._spec.code, self._node).committer or self._committer
+            self._committer = committer_of(code.load(self._spec.code, self._node))
         except EXPECTED as error:
             raise Unavailable(describe(error)) from None
 
@@ -255,13 +257,22 @@ class JobMaster:
     def _commit(self, verdict: pb.JobRecord) -> None:
         if self._attempt > 1 and self._output.is_committed(verdict.folder_id):
             return
+        self._check_bad_records(verdict.status)
         last = (task.winner for task in self._core.last_phase.tasks)
         winners = {attempt_id(self._job, winner): winner.files for winner in last if winner}
         maps = (task.winner for task in self._core.maps.tasks)  # They may have named outputs.
         self._output.assemble({attempt_id(self._job, w): w.files for w in maps if w} | winners)
-        with code.users_code():
+        with code.users_code(passing=(InvalidRequest,)):
             self._committer.commit(self._job, list(winners))
         self._output.commit(self._spec.overwrite)
+
+    def _check_bad_records(self, status: pb.JobStatus) -> None:
+        count = sum(row.value for row in status.counters if (row.group, row.name) == BAD_RECORDS)
+        if count > (allowed := self._file_systems.config[BAD_RECORDS_MAX]):
+            raise LimitExceeded(
+                f"the input has {count} bad records, and {BAD_RECORDS_MAX.key} allows {allowed}; "
+                "the tasks' logs give each one's file and offset"
+            )
 
     def _publish(self, verdict: pb.JobRecord) -> pb.JobRecord:
         """The first history stands, should the ApplicationMaster before this one still run."""

@@ -38,7 +38,7 @@ async def _serve() -> None:
     identity = pb.JobStatus(
         id=job_id(container.application_id), user=container.user, master_attempt=container.attempt
     )
-    file_systems = FileSystems(node.override(spec.settings))
+    file_systems = FileSystems(node.override(spec.settings), any_url=True)
     master = JobMaster(spec, identity, file_systems, container.node)
     hosts = node[BIND_HOST], advertised_host(node)
     async with (

@@ -16,7 +16,10 @@ from howdah.proto import mapreduce_pb2 as pb
 from howdah.proto import yarn_pb2
 
 _RECENT_FAILURES = 4
-_SECRET = re.compile("password|passwd|secret|token|credential|(access|api|private).?key", re.I)
+_SECRET = re.compile(
+    "password|passwd|secret|token|credential|(access|account|api|private).?key|connection.?string",
+    re.I,
+)
 _PASSWORD_IN_URL = re.compile(r"(?<=://)([^/:@\s]*):[^/@\s]*@")
 _MASK = "******"
 _LOCALITY_COUNTERS = {

@@ -61,7 +61,9 @@ def run_graph(
     _check_kept(steps, list(outputs.values()))
     config = options["config"] = options.get("config") or Config.load()
     is_local = options.get("local") or not config.has_cluster
-    with FileSystems(config.override(options.get("params") or {}), local=is_local) as systems:
+    with FileSystems(
+        config.override(options.get("params") or {}), local=is_local, any_url=True
+    ) as systems:
         kept = {step: os.fspath(path) for path, step in outputs.items()}
         _check_paths(steps, kept, systems, options)
         fs, first = systems.resolve(next(iter(kept.values())))

@@ -16,6 +16,7 @@ from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings.job import NAMED_INPUTS, REDUCERS
 from howdah.common.settings.master import JOB_NAME, JOB_PRIORITY, JOB_QUEUE
+from howdah.mapreduce.formats.base import Source
 from howdah.mapreduce.inputs import by_name, check_names
 from howdah.mapreduce.job import Job, check_job
 from howdah.mapreduce.run import code
@@ -35,6 +36,7 @@ _JOB_SETTINGS = (
     "howdah.job.",
     "howdah.task.",
     "howdah.input.",
+    "fs.s3a.",
 )
 
 
@@ -70,10 +72,11 @@ def submit(
     }
     chosen = {key: value for key, value in named.items() if value is not None}
     config = config or Config.load()
-    settings = _settings(config, {**(params or {}), **chosen})
+    defaults = job.input_format.settings if isinstance(job.input_format, Source) else {}
+    settings = _settings(config, {**defaults, **(params or {}), **chosen})
     is_local = local or not config.has_cluster
     with ExitStack() as on_failure:
-        file_systems = FileSystems(config.override(settings), local=is_local)
+        file_systems = FileSystems(config.override(settings), local=is_local, any_url=True)
         on_failure.enter_context(file_systems)
         spec = JobSpec(
             version=SPEC_VERSION,
@@ -149,7 +152,10 @@ def _utf8(text: str) -> str:
 
 
 def _check_paths(job: type[Job], spec: JobSpec, file_systems: FileSystems) -> None:
-    if not spec.inputs:
+    if isinstance(job.input_format, Source):
+        if spec.inputs:
+            raise InvalidRequest(f"{job.__name__} reads no files, so give it only an output")
+    elif not spec.inputs:
         raise InvalidRequest("a job needs at least one input")
     existing, *inputs = _stat_all([spec.output, *spec.inputs], file_systems)
     if existing:

@@ -20,18 +20,24 @@ from howdah.mapreduce.shuffle.columns import (
 from howdah.mapreduce.task.collecting import Columns, PairStream
 
 _KEPT = (pa.int64(), pa.float64(), pa.bool_(), pa.null(), pa.binary(), pa.date32())
-_ARRAYS = (pa.Array, pa.ChunkedArray, list, range)
+_ARRAYS = (pa.Array, pa.ChunkedArray, pa.RecordBatch, pa.Table, list, range)
 
 
-def collect_batches(batches: PairStream) -> Iterator[Columns]:
-    """Each side is an array, a constant for every row, or a tuple of those."""
+def collect_batches(batches: PairStream, *, keeps_tables: bool = False) -> Iterator[Columns]:
+    """Each side is an array, a table, a constant for every row, or a tuple of those.
+
+    A table's rows become dictionaries, unless they are values and the output `keeps_tables`.
+    """
     for batch in batches:
         if not isinstance(batch, tuple | list) or len(batch) != 2:
             raise BadRecord("map_batch must yield (keys, values), each an array or a constant")
         lengths = set(_lengths(tuple(batch)))
         if len(lengths) > 1:
             raise BadRecord(f"map_batch yielded arrays of different lengths: {sorted(lengths)}")
-        if rows := lengths.pop() if lengths else 1:
+        if keeps_tables and isinstance(batch[1], pa.RecordBatch | pa.Table):
+            parts = pa.table(batch[1]).to_batches()
+            yield from ((pa.nulls(len(part)), part) for part in parts if len(part))
+        elif rows := lengths.pop() if lengths else 1:
             yield _column(batch[0], rows), _column(batch[1], rows)
 
 
@@ -52,6 +58,8 @@ def _column(side: Any, rows: int) -> pa.Array:
         return tuple_column([_column(field, rows) for field in side])
     if isinstance(side, list | range):
         return to_column(side)
+    if isinstance(side, pa.RecordBatch | pa.Table):
+        return to_column(side.to_pylist())
     if isinstance(side, pa.Array | pa.ChunkedArray):
         return _from_arrow(side)
     if _is_array(side):

@@ -29,7 +29,7 @@ from howdah.mapreduce.task.collecting import (
     columns_of,
     flatten,
 )
-from howdah.mapreduce.task.files import open_pieces, read_chunks
+from howdah.mapreduce.task.files import read_pieces
 from howdah.mapreduce.task.grouping import combine_calls
 from howdah.mapreduce.task.joining import joined
 from howdah.mapreduce.task.outputs import named_outputs, write_part
@@ -181,12 +181,15 @@ class Mapper:
 
     def _batches(self) -> Iterator[Columns]:
         job, place = self._job, self._place
+        writes_tables = job.output_format.takes_tables and not job.attempt.reducers
+        keeps_tables = writes_tables and not isinstance(job, Join)
         yield from columns_of(job, place, [job.map_setup()])
         for chunk in self._chunks:
             if chunk.has_exact_columns or overrides(type(job), "map_batch"):
                 span = f"{chunk.offsets[0]} to {chunk.offsets[-1]}"
                 place.at(f"while mapping {job.input_file} at offsets {span}")
-                yield from collect_batches(flatten([job.map_batch(*chunk.columns())]))
+                batches = flatten([job.map_batch(*chunk.columns())])
+                yield from collect_batches(batches, keeps_tables=keeps_tables)
             else:
                 yield from columns_of(job, place, self._map_records(chunk))
         yield from columns_of(job, place, [job.map_cleanup()])
@@ -196,12 +199,11 @@ class Mapper:
         total_bytes, done_bytes = max(sum(piece.length for piece in pieces), 1), 0
         progress.counters.add_all([(*MAP_INPUT_RECORDS, 0), (*MAP_OUTPUT_RECORDS, 0)])
         pieces = [piece for piece in pieces if piece.length or job.input_format.reads_empty_files]
-        for piece, file in open_pieces(job.attempt, pieces):
+        for piece, chunks in read_pieces(job.attempt, pieces):
             job.input_file = piece.uri
             self._piece = piece
             self._place.at(reading := f"while reading {piece.uri}")
             before = done_bytes - piece.start
-            chunks = read_chunks(job.input_format, file, piece, job.attempt.config)
             for chunk, first, last in islice(chunks, chunks_max):
                 progress.advance((before + first) / total_bytes, (before + last) / total_bytes)
                 progress.counters.add(MAP_INPUT_RECORDS, len(chunk.offsets))

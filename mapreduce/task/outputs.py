@@ -94,7 +94,8 @@ def _writing(
 ) -> Iterator[WriteColumns]:
     name = output_format.file_name(f"{stem}-{phase}-{attempt.task:05d}")
     if name is None:
-        yield lambda keys, values: None
+        with output_format.sink(attempt) as write:
+            yield write
         return
     config = attempt.config
     if attempt.job.compress:

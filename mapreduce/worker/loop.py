@@ -81,7 +81,9 @@ class _Worker:
         self._container = container
         self._briefing = briefing
         self._config = Config.load().override(briefing.spec.settings)
-        self._file_systems = FileSystems(self._config, local=not briefing.spec.records)
+        self._file_systems = FileSystems(
+            self._config, local=not briefing.spec.records, any_url=True
+        )
         self._run: _Run | None = None
 
     def work(self, assignment: pb.Assignment) -> None:

@@ -26,7 +26,7 @@ async def serve(job: str, submitter: Connection) -> pb.JobStatus:
     spec, user = read_spec(), getpass.getuser()
     config = Config.load().override(spec.settings)
     identity = pb.JobStatus(id=job, user=user, master_attempt=1)
-    master = JobMaster(spec, identity, FileSystems(config, local=True), NODE)
+    master = JobMaster(spec, identity, FileSystems(config, local=True, any_url=True), NODE)
     machine = LocalMachine(job, user, Path.cwd(), config[LOCAL_CORES] or _cores())
     loop = asyncio.get_running_loop()
 

@@ -1,0 +1,224 @@
+"""Any of fsspec's file systems, S3 among them, behind the interface of HDFS.
+
+An object store has neither folders nor renames. Here a rename is a copy and a delete, so it is
+not atomic, and `mkdirs` leaves a hidden marker that keeps the folder in being and holds its id.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, BinaryIO, NoReturn, cast
+
+import fsspec
+
+from howdah.client.hdfs.base import MISSING, BaseFileSystem, PathLike
+from howdah.client.hdfs.status import BlockLocation, FileStatus
+from howdah.client.hdfs.uris import normalize, split_uri
+from howdah.common.config import Config
+from howdah.common.errors import InvalidRequest, Unsupported, os_error
+from howdah.common.extras import optional
+from howdah.common.fs_paths import SUCCESS_NAME
+from howdah.common.settings.tables import S3_ACCESS_KEY, S3_ENDPOINT, S3_SECRET_KEY
+
+_MARKER = ".howdah-folder"
+_BLOCK_BYTES = 16 * 1024**2
+_S3_OPTIONS = {"endpoint_url": S3_ENDPOINT, "key": S3_ACCESS_KEY, "secret": S3_SECRET_KEY}
+
+
+class ForeignFileSystem(BaseFileSystem):
+    working_folder = home_folder = "/"
+
+    def __init__(self, scheme: str, address: str, config: Config) -> None:
+        if ":" in address.rpartition("@")[0]:
+            raise InvalidRequest(
+                "a password in a URL would show in the job's history; "
+                f"give it as -D fs.{scheme}.password=..."
+            )
+        self.uri = f"{scheme}://{address}"
+        options = _options(scheme, config)
+        try:
+            self._fs, _ = fsspec.url_to_fs(
+                f"{self.uri}/", use_listings_cache=False, skip_instance_cache=True, **options
+            )
+        except (ImportError, ValueError, TypeError) as error:
+            raise InvalidRequest(f'No FileSystem for scheme "{scheme}": {error}') from None
+        self._is_store = bool(self._fs.async_impl)
+
+    def absolute(self, path: PathLike) -> str:
+        return normalize(f"/{split_uri(os.fspath(path)).path}")
+
+    def stat(self, path: PathLike) -> FileStatus:
+        path = self.absolute(path)
+        with self._naming(path) as native:
+            status = _status(path, self._fs.info(native))
+        if status.is_dir:
+            with suppress(*MISSING):
+                return status._replace(file_id=int(self.read_bytes(f"{path}/{_MARKER}")))
+        return status
+
+    def scandir(self, path: PathLike) -> Iterator[FileStatus]:
+        top = self.stat(path)
+        if not top.is_dir:
+            return iter([top])
+        return (entry for entry in self._children(top.path) if entry.name != _MARKER)
+
+    def block_locations(self, path: PathLike) -> list[BlockLocation]:
+        size = self.stat(path).size
+        return [BlockLocation(0, size)] if size else []
+
+    def mkdirs(self, path: PathLike, *, permission: int | None = None) -> None:
+        if not self.is_dir(path):
+            marker = f"{self.absolute(path)}/{_MARKER}"
+            self.write_bytes(marker, b"%d" % int.from_bytes(os.urandom(16)))
+
+    def rename(self, source: PathLike, target: PathLike, *, overwrite: bool = False) -> None:
+        if not overwrite and self.exists(target):
+            raise os_error(errno.EEXIST, self.qualify(target))
+        self._move(self.stat(source), self.absolute(target))
+
+    def commit_output(
+        self,
+        source: PathLike,
+        target: PathLike,
+        *,
+        overwrite: bool = False,
+        mark_success: bool = False,
+        discard: Iterable[PathLike] = (),
+    ) -> None:
+        """`_SUCCESS` is the first to go and the last to come, so it marks a whole output."""
+        success = f"{self.absolute(target)}/{SUCCESS_NAME}"
+        for path in discard:
+            self.delete(path, recursive=True, missing_ok=True)
+        if overwrite and self.exists(success):
+            self.delete(success)
+            self.delete(target, recursive=True, missing_ok=True)
+        if mark_success:
+            self.write_bytes(f"{self.absolute(source)}/{SUCCESS_NAME}", b"")
+        self.rename(source, target)
+
+    def delete(self, path: PathLike, *, recursive: bool = False, missing_ok: bool = False) -> None:
+        status = self.stat_or_none(path) if missing_ok else self.stat(path)
+        if status and status.is_dir and not recursive and self.listdir(path):
+            raise os_error(errno.ENOTEMPTY, self.qualify(path))
+        if status:
+            self._remove(status)
+
+    def _lacking(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise Unsupported(f"{self.uri} can only list, read, write, rename and delete")
+
+    capacity = access = truncate = chmod = chown = set_times = _lacking
+
+    def _open_reader(self, path: str) -> BinaryIO:
+        with self._naming(path) as native:
+            return cast(BinaryIO, self._fs.open(native, "rb", block_size=_BLOCK_BYTES))
+
+    def _open_writer(
+        self,
+        path: str,
+        kind: str,
+        permission: int | None,
+        replication: int | None,
+        block_size: int | None,
+    ) -> BinaryIO:
+        if kind == "x" and self.exists(path):
+            raise os_error(errno.EEXIST, self.qualify(path))
+        with self._naming(path) as native:
+            self._make_parent(native)
+            return cast(BinaryIO, self._fs.open(native, "ab" if kind == "a" else "wb"))
+
+    # One name at a time, since fsspec's recursive calls take names for patterns.
+
+    def _children(self, folder: str) -> list[FileStatus]:
+        with self._naming(folder) as native:
+            listed = {info["name"].rstrip("/"): info for info in self._fs.ls(native, detail=True)}
+        listed.pop(native.rstrip("/"), None)  # Some tools store an object for the folder itself.
+        return sorted(
+            _status(posixpath.join(folder, posixpath.basename(name)), info)
+            for name, info in listed.items()
+        )
+
+    def _move(self, source: FileStatus, target: str) -> None:
+        if source.is_dir:
+            # The id comes last: whoever finds it may take the rest for granted.
+            order = {SUCCESS_NAME: 1, _MARKER: 2}
+            for entry in sorted(self._children(source.path), key=lambda e: order.get(e.name, 0)):
+                self._move(entry, f"{target}/{entry.name}")
+            self._remove_folder(source.path)
+            return
+        with self._naming(source.path) as old, self._naming(target) as new:
+            self._make_parent(new)
+            if self._is_store:
+                self._fs.cp_file(old, new)
+                self._fs.rm_file(old)
+            else:
+                self._fs.mv(old, new)
+
+    def _remove(self, status: FileStatus) -> None:
+        if status.is_dir:
+            for entry in self._children(status.path):
+                self._remove(entry)
+            self._remove_folder(status.path)
+        else:
+            with self._naming(status.path) as native:
+                self._fs.rm_file(native)
+
+    def _make_parent(self, native: str) -> None:
+        if not self._is_store:  # There it would make a bucket.
+            self._fs.makedirs(posixpath.dirname(native), exist_ok=True)
+
+    def _remove_folder(self, path: str) -> None:
+        if not self._is_store:
+            with suppress(*MISSING), self._naming(path) as native:
+                self._fs.rmdir(native)
+
+    @contextmanager
+    def _naming(self, path: str) -> Iterator[str]:
+        """Gives fsspec's name for the path, and puts ours in what goes wrong."""
+        uri = self.qualify(path)
+        try:
+            yield self._fs._strip_protocol(uri)
+        except FileNotFoundError:
+            raise os_error(errno.ENOENT, uri) from None
+        except Exception as error:  # Each store's library has classes of its own.
+            code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
+            raise os_error(code, uri, str(error)) from None
+
+
+def _options(scheme: str, config: Config) -> dict[str, Any]:
+    """`fs.SCHEME.NAME` is the argument NAME of fsspec's class."""
+    prefix, truths = f"fs.{scheme}.", {"true": True, "false": False}
+    options = {
+        name: truths.get(str(value), value)
+        for key, value in config.values.items()
+        if key.startswith(prefix) and (name := key.removeprefix(prefix)).isidentifier()
+    }
+    if scheme in ("s3", "s3a"):
+        optional("s3fs", "s3")
+        options.pop("endpoint", None)
+        options |= {name: config[known] for name, known in _S3_OPTIONS.items() if known in config}
+    return options
+
+
+def _status(path: str, info: dict[str, Any]) -> FileStatus:
+    is_dir = info["type"] == "directory"
+    modified = info.get("LastModified") or info.get("mtime") or 0
+    if isinstance(modified, datetime):
+        modified = modified.timestamp()
+    return FileStatus(
+        path=path,
+        is_dir=is_dir,
+        size=0 if is_dir else info["size"],
+        mode=0o777 if is_dir else 0o666,
+        owner="",
+        group="",
+        modified_ms=int(modified * 1000) if isinstance(modified, int | float) else 0,
+        accessed_ms=0,
+        replication=int(not is_dir),
+        block_size=_BLOCK_BYTES,
+        file_id=0,
+    )
