@@ -89,6 +89,12 @@ COMPARATOR_OPTIONS = kinds.text(
     old_names=["mapred.text.key.comparator.options"],
 )
 
+CACHE_FILES = kinds.texts(
+    "mapreduce.job.cache.files", [], "Added to `-files`.", old_names=["mapred.cache.files"]
+)
+CACHE_ARCHIVES = kinds.texts(
+    "mapreduce.job.cache.archives", [], "Added to `-archives`.", old_names=["mapred.cache.archives"]
+)
 EXIT_IS_FAILURE = kinds.flag(
     "stream.non.zero.exit.is.failure",
     True,

@@ -18,9 +18,10 @@ from howdah.common.errors import InvalidRequest
 from howdah.common.settings.streaming import EXIT_IS_FAILURE, REPORTER_PREFIX
 from howdah.mapreduce.streaming.commands import find_program, scripts_with_crlf, split_command
 from howdah.mapreduce.streaming.reporter import Reporter
-from howdah.mapreduce.task.attempt import Attempt, TaskFailed
+from howdah.mapreduce.task.attempt import Attempt, Progress, TaskFailed
 
-_PIPE_BYTES = 1024**2
+_OUTPUT_PIPE_BYTES = 1024**2
+_INPUT_PIPE_BYTES = 256 * 1024  # A silent program shows no progress on what is left in it.
 # A program moves a few kilobytes at a time. Waking for each would cost more than all our work.
 _TRICKLE_BYTES = 32 * 1024
 _TRICKLE_PAUSE_S = 0.004
@@ -39,9 +40,7 @@ def run_filter(
     reporter = Reporter(attempt.progress, attempt.config[REPORTER_PREFIX])
     with _start(split_command(command), environment) as process:
         try:
-            for block in _exchange(process, blocks, reporter):
-                attempt.progress.tick()
-                yield block
+            yield from _exchange(process, blocks, reporter, attempt.progress)
         except BaseException:
             process.kill()
             raise
@@ -71,9 +70,10 @@ def _start(words: Sequence[str], environment: Mapping[str, str]) -> Popen[bytes]
 
 
 def _exchange(
-    process: Popen[bytes], blocks: Iterator[memoryview], reporter: Reporter
+    process: Popen[bytes], blocks: Iterator[memoryview], reporter: Reporter, progress: Progress
 ) -> Iterator[bytes]:
-    stdin, stdout, stderr = map(_widened, (process.stdin, process.stdout, process.stderr))
+    stdin = _widened(process.stdin, _INPUT_PIPE_BYTES)
+    stdout, stderr = (_widened(it, _OUTPUT_PIPE_BYTES) for it in (process.stdout, process.stderr))
     feeder, wakes = _Feeder(stdin, blocks), 0
     with selectors.PollSelector() as selector:
         selector.register(stdin, selectors.EVENT_WRITE)
@@ -87,13 +87,14 @@ def _exchange(
                     if stdin.closed:
                         selector.unregister(key.fd)
                     continue
-                moved_bytes += len(block := os.read(key.fd, _PIPE_BYTES))
+                moved_bytes += len(block := os.read(key.fd, _OUTPUT_PIPE_BYTES))
                 if not block:
                     selector.unregister(key.fd)
                 if key.fileobj is stderr:
                     reporter.take(block)
                 elif block:
                     yield block
+            progress.tick()
             wakes += 1
             if 0 < moved_bytes < _TRICKLE_BYTES and wakes > _WAKES_BEFORE_PAUSING:
                 time.sleep(_TRICKLE_PAUSE_S)
@@ -118,11 +119,11 @@ class _Feeder:
         return 0
 
 
-def _widened(pipe: IO[bytes] | None) -> IO[bytes]:
+def _widened(pipe: IO[bytes] | None, size_bytes: int) -> IO[bytes]:
     assert pipe
     if sys.platform == "linux":
         with suppress(PermissionError):  # The user's pipes hold all that the system allows.
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, size_bytes)
     return pipe
 
 

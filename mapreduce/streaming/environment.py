@@ -34,13 +34,10 @@ _OLD_NAMES = {
 def task_environment(attempt: Attempt, given: Mapping[str, str], *, is_map: bool) -> dict[str, str]:
     """`given` are the variables of `-cmdenv`."""
     config = attempt.config
-    temporary = attempt.scratch / ".howdah-tmp"
-    temporary.mkdir(exist_ok=True)
     phase_variables = settings.MAP_VARIABLES if is_map else settings.REDUCE_VARIABLES
     configured = config[settings.TASK_VARIABLES] | config[phase_variables]
     return {
         **os.environ,
-        "TMPDIR": str(temporary),
         **{name: Template(text).safe_substitute(os.environ) for name, text in configured.items()},
         **_variables(_job_settings(attempt)),
         **_variables(_task_settings(attempt, is_map)),

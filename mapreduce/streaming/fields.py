@@ -32,16 +32,6 @@ class Spans(NamedTuple):
         return with_gaps.take(np.arange(0, len(bounds), 2, dtype=np.int32))
 
 
-def split_lines(text: bytes, separator: bytes, key_fields: int) -> tuple[pa.Array, pa.Array]:
-    """Keys and values, of lines that each end in LF. A line with too few fields is all key."""
-    data = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero(data == ord("\n"))
-    lines = Spans(data, np.concatenate([[0], ends[:-1] + 1]), ends)
-    key_ends = _Separators(lines, separator, len(separator)).nth(key_fields)
-    value_starts = np.minimum(key_ends + len(separator), ends)
-    return lines._replace(ends=key_ends).column(), lines._replace(starts=value_starts).column()
-
-
 class KeyFields:
     """Past the first field, Hadoop miscounts a separator of several bytes: it looks for the next
     from the second byte on, and so drifts. `drifts` does the same, for hashes that must agree."""
@@ -50,7 +40,7 @@ class KeyFields:
         self._keys = Spans.of(keys)
         self._step = 1 if drifts else len(separator)
         self._drift = len(separator) - self._step
-        self._separators = _Separators(self._keys, separator, self._step)
+        self._separators = Separators(self._keys, separator, self._step)
 
     def select(self, spec: KeySpec) -> tuple[Spans, Vector]:
         """Each key's range, and whether the key reaches it. If not, the range is empty."""
@@ -71,7 +61,7 @@ class KeyFields:
         return self._separators.nth(field - 1) + (self._step + (field - 1) * self._drift)
 
 
-class _Separators:
+class Separators:
     def __init__(self, spans: Spans, separator: bytes, step: int) -> None:
         """The search for the next goes on `step` bytes after the start of one."""
         self._spans, self._width, self._step = spans, len(separator), step

@@ -34,7 +34,6 @@ class Reporter:
         # A command may count for every record, but in few ways. The last status must come last.
         for report, repeats in reversed(Counter(reversed(reports)).items()):
             self._obey(report, repeats)
-        self._progress.tick()
 
     def _obey(self, report: bytes, repeats: int) -> None:
         verb, _, rest = report.decode(errors="backslashreplace").partition(":")

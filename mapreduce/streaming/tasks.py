@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from itertools import chain, starmap
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from howdah.common.settings.streaming import KEY_FIELD_SEPARATOR
@@ -21,6 +21,7 @@ from howdah.mapreduce.splits import Split
 from howdah.mapreduce.streaming.job import StreamingJob, partitioner_specs
 from howdah.mapreduce.streaming.ordering import KeyOrder
 from howdah.mapreduce.streaming.partitioners import by_key_fields, by_whole_key
+from howdah.mapreduce.streaming.repeats import Batch
 from howdah.mapreduce.streaming.steps import TaskSteps
 from howdah.mapreduce.task import reducing
 from howdah.mapreduce.task.attempt import Attempt, MapOutputs
@@ -38,7 +39,7 @@ def run_map(attempt: Attempt, split: Split, output: OutputWriter | None) -> None
         steps = TaskSteps(job, place, is_map=True)
         batches = _mapped(attempt, steps, reader, split)
         if output is None:
-            _drop_part_if_empty(attempt, write_part(attempt, "m", batches))
+            _drop_part_if_empty(attempt, write_part(attempt, "m", _columns(batches)))
         else:
             _shuffle(attempt, steps, batches, output)
 
@@ -48,22 +49,22 @@ def run_reduce(attempt: Attempt, outputs: MapOutputs, maps: int) -> None:
     _drop_part_if_empty(attempt, attempt.progress.counters[REDUCE_OUTPUT_RECORDS])
 
 
-def _mapped(attempt: Attempt, steps: TaskSteps, reader: Mapper, split: Split) -> Iterator[Columns]:
+def _mapped(attempt: Attempt, steps: TaskSteps, reader: Mapper, split: Split) -> Iterator[Batch]:
     """A split may pack many files. Each gets a process, whose environment names it."""
     pieces = reader.chunks_by_piece()
     # A map without a record still runs its command, which may have something to say.
     first = next(pieces, None) or (split.pieces[0] if split.pieces else Piece("", 0, 0, 0), ())
     for piece, chunks in chain([first], pieces):
-        for keys, values in steps.map(piece, chunks):
-            attempt.progress.counters.add(MAP_OUTPUT_RECORDS, len(keys))
-            yield keys, values
+        for batch in steps.map(piece, chunks):
+            attempt.progress.counters.add(MAP_OUTPUT_RECORDS, batch.records)
+            yield batch
 
 
 def _shuffle(
-    attempt: Attempt, steps: TaskSteps, batches: Iterator[Columns], output: OutputWriter
+    attempt: Attempt, steps: TaskSteps, batches: Iterator[Batch], output: OutputWriter
 ) -> None:
     budget, counters = budget_bytes(attempt), attempt.progress.counters
-    arranged: Iterator[Records] = starmap(steps.order.arrange, batches)
+    arranged = _arranged(steps.order, batches)
     if steps.has_combiner:
         # Hadoop combines every record, and scripts have come to rely on that.
         arranged = combined(arranged, partial(_combine, steps), budget, counters, always=True)
@@ -79,7 +80,15 @@ def _shuffle(
 def _combine(steps: TaskSteps, pile: list[Records]) -> Iterator[Records]:
     records = Records.concatenate(pile)
     pile.clear()
-    return starmap(steps.order.arrange, steps.combine(Sorted(records, BATCH_BYTES).groups()))
+    return _arranged(steps.order, steps.combine(Sorted(records, BATCH_BYTES).groups()))
+
+
+def _arranged(order: KeyOrder, batches: Iterator[Batch]) -> Iterator[Records]:
+    return (order.arrange(batch.keys, batch.counted_values()) for batch in batches)
+
+
+def _columns(batches: Iterator[Batch]) -> Iterator[Columns]:
+    return ((batch.keys, batch.values) for batch in batches)
 
 
 def _partitioner(attempt: Attempt, order: KeyOrder) -> Partitioner:
@@ -95,7 +104,7 @@ def _partitioner(attempt: Attempt, order: KeyOrder) -> Partitioner:
 def _reduced(job: Job, place: Place, batches: Iterator[Groups]) -> Iterator[Columns]:
     """As on Hadoop, a reducer that gets no record writes none."""
     if (first := next(batches, None)) is not None:
-        yield from TaskSteps(job, place, is_map=False).reduce(chain([first], batches))
+        yield from _columns(TaskSteps(job, place, is_map=False).reduce(chain([first], batches)))
 
 
 def _drop_part_if_empty(attempt: Attempt, records: int) -> None:

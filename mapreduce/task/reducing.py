@@ -61,13 +61,13 @@ def _reduced(job: Job, place: Place, sorter: Sorter) -> Iterator[Columns]:
 def _counted_groups(sorter: Sorter, progress: Progress, *, every_key: bool) -> Iterator[Groups]:
     counters = progress.counters
     counters.add_all([(*REDUCE_INPUT_GROUPS, 0), (*REDUCE_INPUT_RECORDS, 0)])
-    last_group, share_of_row = None, (1 - FETCH_SHARE) / max(sorter.rows, 1)
+    last_group, done, share_of_row = None, 0, (1 - FETCH_SHARE) / max(sorter.rows, 1)
     for part in sorter.finish():
         for batch in part.groups(every_key=every_key):
             counters.add(REDUCE_INPUT_GROUPS, len(batch.starts) - (batch.first_group == last_group))
             counters.add(REDUCE_INPUT_RECORDS, len(batch.values))
             last_group = batch.last_group
-            done = counters[REDUCE_INPUT_RECORDS]
+            done += len(batch.values)
             progress.advance(
                 FETCH_SHARE + share_of_row * (done - len(batch.values)),
                 FETCH_SHARE + share_of_row * done,

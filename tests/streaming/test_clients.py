@@ -36,11 +36,8 @@ def test_mrjob_finds_why_a_task_failed(shell):
 
 
 def test_luigi_runs_a_job_between_hdfs_targets(shell, tmp_path):
-    done = shell(
-        'jar=$(find "$HADOOP_HOME" -name "*streaming*.jar"); '
-        r'printf "[hadoop]\nstreaming-jar = $jar\n" > luigi.cfg; '
-        "python -m luigi --module with_luigi Report --local-scheduler --log-level INFO"
-    )
+    (tmp_path / "luigi.cfg").write_text("[hadoop]\nstreaming-jar = hadoop-streaming.jar\n")
+    done = shell("python -m luigi --module with_luigi Report --local-scheduler --log-level INFO")
     assert "3 ran successfully" in done.stderr
     assert (tmp_path / "report").read_text() == "be\t2\nnot\t1\nor\t1\nto\t2\n"
     listing = shell("hadoop fs -ls -C /luigi/counts").stdout.split()

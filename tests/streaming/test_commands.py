@@ -2,7 +2,9 @@
 
 import gzip
 import os
+import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -114,6 +116,7 @@ def test_a_shipped_script_runs_as_it_was_saved(job, script):
     assert job.parts == {"part-00000": b"x0\t\n2\t\nx\t\n"}
 
 
+@pytest.mark.slow
 def test_a_local_job_leaves_the_users_script_alone(job):
     job.write("map", script := b"#!/bin/sh\r\ntr 1 x\r\n")
     job.run("-fs", "file:///", "-files", "map", "-mapper", "./map")
@@ -132,6 +135,7 @@ def test_a_local_job_leaves_the_users_script_alone(job):
         ("sh -c 'kill -9 $$'", "signal 9"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_names_its_cause(job, mapper, cause):
     job.write("script", b"cat\r\n")
     assert cause in job.run("-files", "script", "-mapper", mapper, *ONE_ATTEMPT, code=1)
@@ -150,6 +154,28 @@ def test_keys_land_where_hadoop_puts_them_through_a_combiner(job):
         expected[f"part-0000{number}"] += b"%b\t%d\n" % (word, count)
     assert job.parts == expected
     assert "Combine input records=1003" in log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("combiner", [(), ("-combiner", "cat")], ids=["alone", "combined"])
+@pytest.mark.parametrize("variety", [3, 3000, 10**9])
+def test_every_line_arrives_whether_it_repeats_or_spills(job, variety, combiner):
+    rng = random.Random(variety)
+    numbers = [rng.randrange(variety) for _ in range(400_000)]
+    lines = [b"%d\t%d\n" % divmod(number, 7) for number in numbers]
+    job.write("in/a", b"".join(lines))
+    log = job.run(
+        *("-mapper", "cat", *combiner, "-reducer", "cat", "-numReduceTasks", 2),
+        *("-D", "howdah.task.buffer-share=0.004"),
+    )
+    assert Counter(job.text.splitlines(keepends=True)) == Counter(lines)
+    for part in job.parts.values():
+        keys = [line.partition(b"\t")[0] for line in part.splitlines()]
+        assert keys == sorted(keys)
+    for counter in ("Map output", "Reduce input", "Reduce output"):
+        assert f"{counter} records=400000\n" in log
+    assert f"Reduce input groups={len({number // 7 for number in numbers})}\n" in log
+    assert variety < 10**9 or re.search("Spilled Records=[1-9]", log)
 
 
 def test_secondary_sort(job):
@@ -177,6 +203,14 @@ def test_aggregate(job):
     assert job.text == b"d:e\t1.5\nn\t5\nu\t1\nh\t1\t3\t3\t3\t3.0\t0.0\n"
 
 
+def test_aggregate_adds_a_line_as_often_as_it_repeats(job):
+    job.write("in/a", b"LongValueSum:n\t2\n" * 150_000 + b"LongValueSum:m\t1\n")
+    log = job.run("-mapper", "cat", "-reducer", "aggregate")
+    assert job.text == b"m\t1\nn\t300000\n"
+    assert "Combine input records=150001\n" in log
+
+
+@pytest.mark.slow
 def test_aggregate_names_a_key_that_it_cannot_take(job):
     log = job.run("-mapper", "cat", "-reducer", "aggregate", code=1)
     assert "a key is Type:id, where Type is one of LongValueSum" in log
@@ -212,11 +246,13 @@ def test_other_formats_give_the_mapper_keys_too(job):
     assert gzip.decompress(job.parts["part-00000.gz"]) == b"j=\t\nk=v\t\n"
 
 
+@pytest.mark.slow
 def test_each_of_n_lines_gets_a_map(job):
     job.run("-inputformat", f"{LIB}.NLineInputFormat", "-mapper", "cat", "-numReduceTasks", 0)
     assert sorted(job.parts.values()) == [b"0\t10\n", b"3\t2\n", b"5\t1\n"]
 
 
+@pytest.mark.slow
 def test_sequence_files_pass_between_jobs(job):
     job.write("in/a", b"k\t\xff\nj\tv\n")
     job.run("-mapper", "cat", "-outputformat", "org.apache.hadoop.mapred.SequenceFileOutputFormat")
@@ -226,6 +262,16 @@ def test_sequence_files_pass_between_jobs(job):
     assert job.text == b"j\tv\nk\t\xff\n"
 
 
+@pytest.mark.slow
+def test_an_archive_is_unpacked_for_a_job_in_the_background(job):
+    job.write("tools/map.sh", b"tr 1 x")
+    archive = shutil.make_archive("tools", "gztar", "tools")
+    job.run("-archives", f"{archive}#kit", "-mapper", "sh kit/map.sh", "-background")
+    wait_until((job.folder / "out").exists)
+    assert job.text == b"2\t\nx\t\nx0\t\n"
+
+
+@pytest.mark.slow
 def test_a_mapper_runs_on_empty_input(job):
     job.write("in/a", b"")
     job.run("-mapper", "echo hello")
@@ -244,6 +290,7 @@ def test_a_mapper_runs_on_empty_input(job):
         ("-inputformat com.example.Own", 1, "stands in for here are TextInputFormat, "),
         (f"-reducer {LIB}.LongSumReducer", 1, "stands in for here are IdentityReducer"),
         ("-partitioner com.example.HashPartitioner", 1, "KeyFieldBasedPartitioner"),
+        ("-D textinputformat.record.delimiter=;", 1, "a record of text is a line"),
         ("-file absent.py", 2, "absent.py: No such file"),
         ("-D stream.num.map.output.key.fields=two", 3, "must be a whole number"),
         ("-input /absent", 5, "Input path does not exist: hdfs://"),
@@ -264,6 +311,7 @@ def test_any_other_jar_is_told_what_runs():
         command.jar(["hadoop-mapreduce-examples.jar", "wordcount", "in", "out"])
 
 
+@pytest.mark.slow
 def test_an_interrupt_kills_the_job_and_its_command(job, cluster):
     job.write(
         "map", f"echo $$ > {job.folder}/new; cd {job.folder}; mv new pid; exec sleep 600".encode()

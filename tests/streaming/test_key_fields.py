@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 from howdah.common.errors import ConfigError, LimitExceeded
 from howdah.mapreduce.streaming.aggregate import java_double
 from howdah.mapreduce.streaming.commands import split_command
-from howdah.mapreduce.streaming.fields import split_lines
 from howdah.mapreduce.streaming.key_specs import KeySpec
+from howdah.mapreduce.streaming.lines import split_lines, whole_lines
 from howdah.mapreduce.streaming.partitioners import by_key_fields, by_whole_key
-from howdah.mapreduce.streaming.steps import whole_lines
 from tests.streaming import plain
 
 PIECES = [b"\t", b"\t", b":", b"::", b".", b"-", b"0", b"1", b"9", b"a", b"\0", b"\xf4", b"\xff"]
@@ -24,7 +23,7 @@ reducers = st.sampled_from([2, 7, 100_000])
 
 @given(batches, separators, counts)
 def test_lines_split_at_the_nth_separator(lines, separator, key_fields):
-    keys, values = split_lines(b"\n".join([*lines, b""]), separator, key_fields)
+    keys, values = split_lines(plain.column(line + b"\n" for line in lines), separator, key_fields)
     pairs = list(zip(keys.to_pylist(), values.to_pylist(), strict=True))
     assert pairs == [plain.split_line(line, separator, key_fields) for line in lines]
 
@@ -62,8 +61,8 @@ def test_key_fields_hash_in_turn(keys, specs, separator, reducers):
 
 @given(st.lists(st.text("a\r\n", min_size=1, max_size=4).map(str.encode)))
 def test_output_makes_the_same_lines_however_it_arrives(blocks):
-    expected = b"".join(line + b"\n" for line in b"".join(blocks).splitlines())
-    assert b"".join(whole_lines(blocks, 1000)) == expected
+    expected = [line + b"\n" for line in b"".join(blocks).splitlines()]
+    assert [line for lines in whole_lines(blocks, 1000) for line in lines.to_pylist()] == expected
 
 
 def test_an_endless_line_is_refused():

@@ -14,13 +14,20 @@ from howdah.cli.jobs.streaming.options import USAGE, Options
 from howdah.common.config import Config
 from howdah.common.errors import EXPECTED, ConfigError, InvalidRequest, Unsupported, describe
 from howdah.common.settings.job import REDUCERS
-from howdah.common.settings.streaming import PARTITIONER
+from howdah.common.settings.streaming import CACHE_ARCHIVES, CACHE_FILES, PARTITIONER
 from howdah.mapreduce import JobFailed, JobHandle, submit
 from howdah.mapreduce.streaming.commands import split_command
 from howdah.mapreduce.streaming.job import Steps, define_job
 
 _AS_SETTINGS = {"numReduceTasks": REDUCERS.key, "partitioner": PARTITIONER.key}
 _IO_KEYS = [f"stream.{step}.{side}" for step in ("map", "reduce") for side in ("input", "output")]
+#: To pass over one of these would change the job's result.
+_LACKING_SETTINGS = {
+    "textinputformat.record.delimiter": "a record of text is a line",
+    "mapreduce.job.output.group.comparator.class": "a reducer finds its own groups in its lines",
+    "mapred.output.value.groupfn.class": "a reducer finds its own groups in its lines",
+    "mapreduce.job.partitioner.class": "use -partitioner",
+}
 _IGNORED = {"libjars": "Howdah runs no Java", "jt": "HOWDAH_HOME names the cluster"}
 
 
@@ -88,13 +95,16 @@ def _configure(options: Options) -> tuple[Config, bool]:
     for name in filter(options.__contains__, _IGNORED):
         log("WARN", STREAMING, f"-{name} is ignored: {_IGNORED[name]}")
     config, is_local, _ = parse_generic(list(_generic_arguments(options)))
+    _refuse_what_is_lacking(options, config)
+    return config, is_local or not config.has_cluster
+
+
+def _refuse_what_is_lacking(options: Options, config: Config) -> None:
+    for key in filter(config.values.__contains__, _LACKING_SETTINGS):
+        raise Unsupported(f"{key} is not supported; {_LACKING_SETTINGS[key]}")
     for io in [options.one("io"), *map(config.values.get, _IO_KEYS)]:
         if str(io or "text").lower() != "text":
             raise Unsupported(f"-io {io} is not supported; commands read and write lines of text")
-    if "verbose" in options:
-        for key, value in sorted(config.values.items()):
-            log("INFO", STREAMING, f"{key}={value}")
-    return config, is_local or not config.has_cluster
 
 
 def _generic_arguments(options: Options) -> Iterator[str]:
@@ -107,7 +117,7 @@ def _generic_arguments(options: Options) -> Iterator[str]:
 
 
 def _submit(options: Options, config: Config, is_local: bool) -> JobHandle:
-    files, base = options.paths("files") + options.all("file"), Config.load()
+    files = options.paths("files") + options.all("file") + config[CACHE_FILES]
     mapper, combiner, reducer = (
         _as_shipped(options.one(name), files) for name in ("mapper", "combiner", "reducer")
     )
@@ -117,15 +127,18 @@ def _submit(options: Options, config: Config, is_local: bool) -> JobHandle:
         options.one("outputformat") or "TextOutputFormat",
         config,
     )
-    given = {key: raw for key, raw in config.values.items() if base.values.get(key) != raw}
+    base = Config.load()
+    params = {key: raw for key, raw in config.values.items() if base.values.get(key) != raw}
+    for key, value in sorted(params.items()) if "verbose" in options else ():
+        log("INFO", STREAMING, f"{key}={value}")
     return submit(
         job,
         options.paths("input"),
         options.all("output")[0],
-        params=given | implied,
+        params=params | implied,
         local=is_local,
         files=files,
-        archives=options.paths("archives"),
+        archives=options.paths("archives") + config[CACHE_ARCHIVES],
         config=base,
     )
 

@@ -30,7 +30,7 @@ Usage: mapred streaming [OPTIONS] -input PATH... -output FOLDER -mapper COMMAND 
   -fs file:///             run on this machine's files and cores
   -lazyOutput              write no empty part files
   -background              submit the job and return
-  -verbose                 print the settings
+  -verbose                 print the job's own settings
 
 docs/streaming.md has the rest."""
 
