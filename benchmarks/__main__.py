@@ -19,6 +19,8 @@ ROWS = {
         storage.cat,
         storage.small_files,
         storage.metadata,
+        interop.hadoop_shell,
+        interop.java_metadata,
         jobs.small_job,
         jobs.wordcount,
         jobs.average,

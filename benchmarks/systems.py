@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from howdah.common.settings.cluster import DEFAULT_FS
+from howdah.deploy import hadoop_home
 from howdah.testing.cluster import LocalCluster
 
 PEER_SCRIPT = Path(__file__).parent / "peers/hadoop"
@@ -97,6 +99,28 @@ class Hadoop(System):
     def uri(self, path: str) -> str:
         return _HDFS_URI + path
 
+    def metadata_seconds(self, root: str, count: int, threads: int) -> dict[str, float]:
+        """What the Java client takes for each operation on that many files."""
+        report = self.command(PEER_SCRIPT, "job", "metadata", self.uri(root), count, threads)
+        rates = map(str.split, report.decode().splitlines())
+        return {name: count / float(rate) for name, rate, _ in rates}
+
     def other(self, peer: str, job: str, *paths: object) -> list[float]:
         """Spark's, Dask's or DuckDB's own times."""
         return list(map(float, self.command(PEER_SCRIPT, "other", peer, job, *paths).split()))
+
+
+class HadoopOnHowdah(Hadoop):
+    """The same clients with the same settings, and only another address and a token."""
+
+    name = Howdah.name
+
+    def __init__(self, howdah: Howdah) -> None:
+        super().__init__()
+        self.install()
+        self._root = howdah.cluster.config[DEFAULT_FS]
+        self._shell = [PEER_SCRIPT, "dfs", "-fs", self._root]
+        self._environment = os.environ | hadoop_home.export(howdah.cluster.config)
+
+    def uri(self, path: str) -> str:
+        return self._root + path

@@ -137,7 +137,7 @@ def allow_many_open_files() -> int:
     return hard_limit
 
 
-def log_file(path: Path) -> logging.Handler:
+def log_file(path: Path) -> RotatingFileHandler:
     handler = RotatingFileHandler(
         path, "a", _LOG_BYTES_MAX, _LOGS_KEPT, encoding="utf-8", errors="backslashreplace"
     )

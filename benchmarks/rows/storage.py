@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import inputs
 from benchmarks.bench import Bench, Comparison, Results, median
 from benchmarks.inputs import WrongOutput
-from benchmarks.systems import PEER_SCRIPT, Hadoop, System
+from benchmarks.systems import Hadoop, System
 from howdah.client import FileSystem
 from howdah.client.hdfs.base import checked
 
@@ -138,10 +138,7 @@ def _singly(files: FileSystem) -> _Operations:
 def _hadoop_seconds(bench: Bench, count: int, threads: int) -> dict[str, float]:
     if "hadoop" not in bench.peers:
         return {}
-    root = bench.hadoop.new_path()
-    report = bench.hadoop.command(PEER_SCRIPT, "job", "metadata", root, count, threads)
-    rates = map(str.split, report.decode().splitlines())
-    return {name: count / float(rate) for name, rate, _ in rates}
+    return bench.hadoop.metadata_seconds(bench.hadoop.new_path(), count, threads)
 
 
 def _check_same(original: Path, copy: Path) -> None:

@@ -1,0 +1,55 @@
+"""Hadoop's own clients, on their own defaults, against Howdah and against HDFS."""
+
+from __future__ import annotations
+
+import filecmp
+from collections.abc import Callable
+
+from benchmarks import inputs
+from benchmarks.bench import Bench, Comparison, Results, median
+from benchmarks.inputs import WrongOutput
+from benchmarks.systems import Hadoop, HadoopOnHowdah
+
+
+def hadoop_shell(bench: Bench, megabytes: int = 1000) -> Results:
+    source = inputs.make(bench.inputs, inputs.records, megabytes)
+    ours, paths = HadoopOnHowdah(bench.howdah), {}
+
+    def put(system: Hadoop) -> float:
+        if system in paths:
+            system.dfs("-rm", "-skipTrash", paths[system])
+        paths[system] = system.new_path()
+        return system.time_dfs("-put", source, paths[system])
+
+    def cat(system: Hadoop) -> float:
+        return system.time_dfs("-cat", paths[system])
+
+    def compare(work: str, measure: Callable[[Hadoop], float], runs: int) -> Comparison:
+        seconds = median(lambda: measure(ours), runs)
+        return Comparison(work, seconds, bench.on_hadoop(measure, runs), must=1)
+
+    results = [
+        compare("Hadoop's shell, `-put` 1 GB", put, runs=2),
+        compare("Hadoop's shell, `-cat` 1 GB", cat, runs=5),
+    ]
+    for system, path in paths.items():
+        with bench.scratch() as scratch:
+            if not filecmp.cmp(source, system.take(path, scratch / "copy"), shallow=False):
+                raise WrongOutput(f"{system.name} returned other bytes")
+    yield from results
+
+
+def java_metadata(bench: Bench, files: tuple[int, int] = (20_000, 3000)) -> Results:
+    ours = HadoopOnHowdah(bench.howdah)
+    for count, threads, manner in zip(files, (16, 1), ("16 threads", "one thread"), strict=True):
+        root = ours.new_path()
+        seconds = ours.metadata_seconds(root, count, threads)
+        with bench.howdah.cluster.filesystem() as filesystem:
+            left = filesystem.content_summary(root)
+        if left.files:
+            raise WrongOutput(f"{left.files} files were not renamed and then deleted")
+        has_peer = "hadoop" in bench.peers
+        theirs = bench.hadoop.metadata_seconds(root, count, threads) if has_peer else {}
+        for name in seconds:
+            peers = {Hadoop.name: theirs[name]} if theirs else {}
+            yield Comparison(f"Java client, {name} {count:,} files, {manner}", seconds[name], peers)
