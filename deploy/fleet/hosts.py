@@ -87,7 +87,8 @@ def completed(config: Config) -> Config:
 
 def with_host(config: Config, name: str, entry: Raw) -> Config:
     """New files get more replicas as a small cluster grows, unless the operator chose a number."""
-    grown = config.override({deploy.HOSTS.key: {**config[deploy.HOSTS], name: entry}})
+    listed = config[deploy.HOSTS]
+    grown = config.override({deploy.HOSTS.key: {**listed, name: entry}})
     if config[REPLICATION] == _usual_replication(config):
         return grown.override({REPLICATION.key: _usual_replication(grown)})
     return grown

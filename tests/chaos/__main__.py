@@ -3,6 +3,7 @@
 import argparse
 import random
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -16,6 +17,7 @@ parser.add_argument("--faults", type=int, default=200)
 parser.add_argument("--seed", type=int, default=random.randrange(10**6))
 options = parser.parse_args()
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the hosts are taken down.
 records = Path(tempfile.mkdtemp(prefix="howdah-chaos-"))
 print(f"Seed {options.seed}. The history and the daemons' logs go to {records}", flush=True)
 with new_installation() as installation, new_site(installation) as site:

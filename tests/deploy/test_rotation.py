@@ -59,15 +59,15 @@ def test_neighbouring_steps_trust_each_other_and_the_first_and_last_do_not(confi
 
 @pytest.mark.slow
 def test_a_client_works_through_a_rotation_without_one_error(new_cluster):
-    def work(files):
+    def work(files, path):
         while not is_over.wait(0.05):
-            files.write_bytes("/open/file", b"new", overwrite=True)
-            assert files.read_bytes("/open/file") == b"new"
+            files.write_bytes(path, b"new", overwrite=True)
+            assert files.read_bytes(path) == b"new"
 
     def rotate(step, user):
         is_over.clear()
         with cluster.filesystem(user) as files, ThreadPoolExecutor() as pool:
-            working = pool.submit(work, files)
+            working = pool.submit(work, files, f"/open/{user}")
             try:
                 cluster.run("howdah", "rotate", step)
             finally:
@@ -80,7 +80,7 @@ def test_a_client_works_through_a_rotation_without_one_error(new_cluster):
     cluster.run("hdfs", "dfs", "-chmod", "777", "/open")
     rotate("begin", "ana")
     rotate("finish", "bo")
-    cluster.run("howdah", "example", "wordcount", "/open/file", "/counts")
-    with FileSystem(config=Config.load(cluster.home / "users/ana")) as files:
-        with pytest.raises(Unavailable):
-            files.exists("/")
+    cluster.run("howdah", "example", "wordcount", "/open", "/counts")
+    outdated = Config.load(cluster.home / "users/ana")
+    with FileSystem(config=outdated) as files, pytest.raises(Unavailable):
+        files.exists("/")

@@ -58,9 +58,11 @@ class Installation:
 @contextmanager
 def open_folder():
     """Not one of pytest's, which are closed to other accounts."""
-    with tempfile.TemporaryDirectory(prefix="howdah-", dir="/tmp") as name:
-        with memory_disk(Path(name), "size=4g,mode=755"):
-            yield Path(name)
+    with (
+        tempfile.TemporaryDirectory(prefix="howdah-", dir="/tmp") as name,
+        memory_disk(Path(name), "size=4g,mode=755"),
+    ):
+        yield Path(name)
 
 
 @contextmanager

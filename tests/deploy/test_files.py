@@ -1,0 +1,58 @@
+"""The unit and the Compose file, as far as they can be checked without systemd or Docker."""
+
+import configparser
+import io
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+import howdah.deploy
+from howdah.cli.howdah import howdah as run_howdah
+from howdah.common.addresses import advertised_host
+from howdah.common.config import Config
+from howdah.deploy import process, roles
+from howdah.deploy.fleet import agent
+
+FILES = Path(howdah.deploy.__file__).with_name("files")
+
+
+def test_each_service_of_the_compose_file_would_start_under_its_own_name(tmp_path, monkeypatch):
+    started = {}
+    monkeypatch.setenv("HOWDAH_HOME", str(tmp_path))
+    services = yaml.safe_load((FILES / "compose.yaml").read_text())["services"]
+    monkeypatch.setattr(
+        roles, "run_role", lambda role, config, *_: started.update({advertised_host(config): role})
+    )
+    for service in services.values():
+        assert run_howdah(shlex.split(service["command"])) == 0
+    assert started == {name: name.rstrip("12") for name in services if name != "init"}
+
+
+def test_with_systemd_a_host_gets_a_unit_for_its_folder(tmp_path, monkeypatch):
+    def ask(action, **arguments):
+        monkeypatch.setattr("sys.stdin", io.StringIO(json.dumps([action, arguments])))
+        agent.main()
+
+    (systemctl := tmp_path / "systemctl").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\n')
+    systemctl.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("HOWDAH_HOME", str(tmp_path))
+    monkeypatch.setattr(agent, "_UNITS_FOLDER", tmp_path)
+    monkeypatch.setattr(process, "_START_TIMEOUT_S", 0)
+    settings = {"howdah.deploy.systemd": True, "howdah.deploy.folder": "/srv/h"}
+    Config(home=tmp_path).override(settings).save()
+
+    with pytest.raises(SystemExit, match="not ready after 0 s: the datanode"):
+        ask("start", roles=["datanode"])
+    (tmp_path / "daemons/datanode").mkdir(parents=True)
+    ask("stop", roles=["datanode", "web"])
+
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert calls == ["enable --now howdah@datanode", "disable --now howdah@datanode"]
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read(tmp_path / "howdah@.service")
+    assert unit["Service"]["ExecStart"] == "/srv/h/current/bin/howdah daemon %i"
+    assert unit["Service"]["Environment"] == "HOWDAH_HOME=/srv/h/home"
