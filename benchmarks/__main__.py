@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.bench import PEERS, Bench
-from benchmarks.rows import failover, faults, jobs, model, scale, storage, streaming
+from benchmarks.rows import failover, faults, jobs, model, scale, storage, streaming, web
 
 ROWS = {
     row.__name__.replace("_", "-"): row
@@ -38,6 +38,9 @@ ROWS = {
         scale.scheduler,
         failover.failover,
         failover.etcd_journal,
+        web.folder_page,
+        web.job_page,
+        web.webhdfs,
     ]
 }
 

@@ -39,7 +39,8 @@ def duration(time_ms: float, parts: int = 2) -> str:
         return f"{time_ms:.0f} ms"
     if time_ms < 10_000 and parts > 1:
         return f"{time_ms / 1000:.1f}".removesuffix(".0") + " s"
-    rest, amounts = int(time_ms // 1000), []
+    rest = int(time_ms // 1000)
+    amounts: list[tuple[int, str]] = []
     for unit, seconds in _UNITS_S:
         amount, rest = divmod(rest, seconds)
         if amount or amounts:
@@ -64,8 +65,9 @@ def percent(part: float, whole: float = 1) -> float:
     return round(min(100 * part / whole, 100), 2) if part > 0 and whole > 0 else 0
 
 
-def state(subject: ApplicationReport | mapreduce_pb2.JobStatus) -> str:
-    """Of an application, a job, a task or an attempt."""
+def state(
+    subject: ApplicationReport | mapreduce_pb2.JobStatus | mapreduce_pb2.AttemptStatus,
+) -> str:
     value = state_of(subject) if isinstance(subject, ApplicationReport) else subject.state
     return mapreduce_pb2.State.Name(value).lower()
 

@@ -85,14 +85,14 @@ def _metrics(request: web.Request) -> Json:
 def _scheduler(request: web.Request) -> Json:
     """In the Capacity Scheduler's layout, whatever the policy."""
     cluster = request[VISITOR].yarn.cluster()
-    root, by_path = cluster.queues[0], {}
+    by_path: dict[str, Json] = {}
     for queue in cluster.queues:
         parent = queue.path.rpartition(".")[0]
         whole = by_path[parent]["absoluteCapacity"] / 100 if parent else 1
         by_path[queue.path] = entry = _queue(queue, whole)
         if parent:
             by_path[parent].setdefault("queues", {"queue": []})["queue"].append(entry)
-    info = by_path[root.path] | {"type": f"{cluster.scheduler}Scheduler"}
+    info = by_path[cluster.queues[0].path] | {"type": f"{cluster.scheduler}Scheduler"}
     return {"scheduler": {"schedulerInfo": info}}
 
 
