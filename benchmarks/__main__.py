@@ -8,7 +8,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.bench import PEERS, Bench
-from benchmarks.rows import failover, faults, jobs, model, scale, storage, streaming, web
+from benchmarks.rows import failover, faults, interop, jobs, model, scale, storage, streaming, web
 
 ROWS = {
     row.__name__.replace("_", "-"): row
