@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable
 
-from howdah.mapreduce import Job, Pairs
+from howdah.mapreduce import Job, PairStream
 
 
 class Average(Job):
     reducers = "auto"
 
-    def map(self, offset: int, line: str) -> Pairs:
+    def map(self, offset: int, line: str) -> PairStream:
         key, number = line.rsplit(",", 1)
         yield key, (float(number), 1)
 
-    def combine(self, key: str, sums: Iterable[tuple[float, int]]) -> Pairs:
+    def combine(self, key: str, sums: Iterable[tuple[float, int]]) -> PairStream:
         """A mean of means would be wrong, so totals and counts travel instead."""
         yield key, add(sums)
 
-    def reduce(self, key: str, sums: Iterable[tuple[float, int]]) -> Pairs:
+    def reduce(self, key: str, sums: Iterable[tuple[float, int]]) -> PairStream:
         total, count = add(sums)
         yield key, total / count
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from howdah.mapreduce import Job, Pairs
+from howdah.mapreduce import Job, PairStream
 
 
 class Distinct(Job):
     reducers = "auto"
 
-    def map(self, offset: int, line: str) -> Pairs:
+    def map(self, offset: int, line: str) -> PairStream:
         yield line, None
 
-    def reduce(self, line: str, repeats: Iterable[None]) -> Pairs:
+    def reduce(self, line: str, repeats: Iterable[None]) -> PairStream:
         yield line, None
 
     combine = reduce

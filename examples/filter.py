@@ -2,7 +2,7 @@
 
 import re
 
-from howdah.mapreduce import Job, Pairs
+from howdah.mapreduce import Job, PairStream
 
 
 class Filter(Job):
@@ -11,7 +11,7 @@ class Filter(Job):
     def map_setup(self) -> None:
         self.pattern = re.compile(self.params["pattern"])
 
-    def map(self, offset: int, line: str) -> Pairs:
+    def map(self, offset: int, line: str) -> PairStream:
         if self.pattern.search(line):
             yield None, line
         else:

@@ -2,7 +2,7 @@
 
 import re
 
-from howdah.mapreduce import Job, Pairs, Step, descending
+from howdah.mapreduce import Job, PairStream, Step, descending
 
 
 class Matches(Job):
@@ -12,7 +12,7 @@ class Matches(Job):
     def map_setup(self) -> None:
         self.pattern = re.compile(self.params["pattern"])
 
-    def map(self, offset: int, line: str) -> Pairs:
+    def map(self, offset: int, line: str) -> PairStream:
         for match in self.pattern.finditer(line):
             yield match.group(), None
 
@@ -21,7 +21,7 @@ class CommonestFirst(Job):
     sort_by = descending()
     sort_values = True
 
-    def map(self, match: str, count: int) -> Pairs:
+    def map(self, match: str, count: int) -> PairStream:
         yield count, match
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from howdah.mapreduce import Job, Pairs
+from howdah.mapreduce import Job, PairStream
 
 
 class History(Job):
     reducers = "auto"
     sort_values = 0
 
-    def map(self, offset: int, line: str) -> Pairs:
+    def map(self, offset: int, line: str) -> PairStream:
         station, time, reading = line.split(",")
         yield station, (int(time), reading)
 
-    def reduce(self, station: str, readings: Iterable[tuple[int, str]]) -> Pairs:
+    def reduce(self, station: str, readings: Iterable[tuple[int, str]]) -> PairStream:
         yield station, ",".join(reading for _, reading in readings)

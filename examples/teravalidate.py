@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from howdah.mapreduce import FixedLengthInput, Job, Pairs
+from howdah.mapreduce import FixedLengthInput, Job, PairStream
 
 
 class TeraValidate(Job):
@@ -12,7 +12,7 @@ class TeraValidate(Job):
     last_key = b""
     records = checksum = 0
 
-    def map_batch(self, offsets: Any, batch: Any) -> Pairs:
+    def map_batch(self, offsets: Any, batch: Any) -> PairStream:
         records = batch.to_pylist()
         keys = [record[:10] for record in records]
         if keys != sorted(keys):
@@ -28,7 +28,7 @@ class TeraValidate(Job):
         self.records += records
         self.checksum += checksum
 
-    def reduce_cleanup(self) -> Pairs:
+    def reduce_cleanup(self) -> PairStream:
         yield "records", self.records
         yield "checksum", f"{self.checksum:x}"
 

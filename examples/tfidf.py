@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from howdah.mapreduce import Job, Pairs, WholeFileInput
+from howdah.mapreduce import Job, PairStream, WholeFileInput
 
 
 class InvertedIndex(Job):
     input_format = WholeFileInput()
     reducers = "auto"
 
-    def map(self, uri: str, content: bytes) -> Pairs:
+    def map(self, uri: str, content: bytes) -> PairStream:
         # Every reducer needs the number of files. A key that starts with a space reaches it first.
         for reducer in range(self.attempt.reducers):
             yield f" {reducer}", 1
@@ -25,7 +25,7 @@ class InvertedIndex(Job):
     def partition(self, key: str, reducers: int) -> int:
         return int(key) if key.startswith(" ") else zlib.crc32(key.encode()) % reducers
 
-    def reduce(self, word: str, values: Iterable[Any]) -> Pairs:
+    def reduce(self, word: str, values: Iterable[Any]) -> PairStream:
         if word.startswith(" "):
             self.files = sum(values)
             return

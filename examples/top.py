@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from itertools import islice
 
-from howdah.mapreduce import Job, Pairs, descending
+from howdah.mapreduce import Job, PairStream, descending
 
 
 class Top(Job):
@@ -20,10 +20,10 @@ class Top(Job):
         if len(self.best) > self.size:
             heapq.heappop(self.best)
 
-    def map_cleanup(self) -> Pairs:
+    def map_cleanup(self) -> PairStream:
         for entry in self.best:
             yield None, entry  # One key, so that one call of reduce sees them all.
 
-    def reduce(self, _: None, entries: Iterable[tuple[float, str]]) -> Pairs:
+    def reduce(self, _: None, entries: Iterable[tuple[float, str]]) -> PairStream:
         for number, key in islice(entries, int(self.params.get("n", 10))):
             yield key, number

@@ -11,7 +11,7 @@ from howdah.mapreduce.formats.fixed import FixedLengthInput, FixedLengthOutput
 from howdah.mapreduce.formats.sequence import SequenceFileInput, SequenceFileOutput
 from howdah.mapreduce.formats.text import KeyValueInput, NLineInput, TextInput, TextOutput
 from howdah.mapreduce.formats.whole import WholeFileInput
-from howdah.mapreduce.job import Job, Pairs
+from howdah.mapreduce.job import Job, PairStream
 from howdah.mapreduce.joins import BroadcastJoin, MergeJoin, ReduceJoin
 from howdah.mapreduce.run.graph import Step, run_graph
 from howdah.mapreduce.run.handle import JobFailed, JobHandle
@@ -31,7 +31,7 @@ __all__ = [
     "NLineInput",
     "NullOutput",
     "OutputFormat",
-    "Pairs",
+    "PairStream",
     "ReduceJoin",
     "SequenceFileInput",
     "SequenceFileOutput",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import index
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 #: What a job's methods yield: (key, value) pairs. A method that yields nothing returns None.
 Pairs: TypeAlias = Iterable[tuple[Any, Any]] | None
+#: The type of a method that is a generator of them.
+PairStream: TypeAlias = Iterator[tuple[Any, Any]]
 
 AGGREGATES = ("sum", "count", "min", "max", "mean")
 

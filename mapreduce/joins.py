@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from operator import itemgetter
 from typing import Any, Literal
 
-from howdah.mapreduce.job import Job, Pairs, overrides
+from howdah.mapreduce.job import Job, Pairs, PairStream, overrides
 
 
 class Join(Job):
@@ -46,22 +48,16 @@ class Join(Job):
 class ReduceJoin(Join):
     """For any inputs. Both are shuffled, and one key's right values are held at a time."""
 
-    def reduce(self, key: Any, values: Iterable[Any], /) -> Pairs:
+    def reduce(self, key: Any, values: Iterable[Any], /) -> PairStream:
         """Values come in the order of the splits, where the right input's are first."""
         tagged, rights = iter(values), []
-
-        def lefts(first: Any) -> Iterator[Any]:
-            yield first
-            yield from (value for _, value in tagged)
-
-        remaining: Iterable[Any] = ()
+        lefts: Iterable[Any] = ()
         for is_left, value in tagged:
             if is_left:
-                remaining = lefts(value)
+                lefts = chain([value], map(itemgetter(1), tagged))
                 break
             rights.append(value)
-        for pairs in self.pair_up(key, remaining, rights):
-            yield from pairs or ()
+        return chain.from_iterable(filter(None, self.pair_up(key, lefts, rights)))
 
     @classmethod
     def problem(cls) -> str | None:

@@ -42,7 +42,7 @@ class Step:
         }
         if is_named or job.inputs:
             check_names(job, self.sources)
-        if any(len({isinstance(s, Step) for s in some}) != 1 for some in self.sources.values()):
+        if any(len({isinstance(s, Step) for s in some}) > 1 for some in self.sources.values()):
             raise InvalidRequest(f"an input of {job.__name__} must be either paths or steps")
         self.needs = [s for some in self.sources.values() for s in some if isinstance(s, Step)]
 
@@ -126,14 +126,15 @@ def _submit(
         name: [folders[source] if isinstance(source, Step) else source for source in some]
         for name, some in step.sources.items()
     }
-    typed = {name: TypedInput() for name, some in step.sources.items() if some[0] in step.needs}
+    needs = set(step.needs)
+    typed = {name: TypedInput() for name, some in step.sources.items() if set(some) & needs}
     changes: dict[str, Any] = {} if is_kept else {"output_format": TypedOutput()}
     if step.job.inputs:
         changes["inputs"] = {**step.job.inputs, **typed}
     elif typed:
         changes["input_format"] = TypedInput()
     params = {**(options.get("params") or {}), **step.options.get("params", {})}
-    chosen = options | step.options | {"params": params}
+    chosen: dict[str, Any] = options | step.options | {"params": params}
     return submit(variant(step.job, **changes), paths.get("", paths), folders[step], **chosen)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from howdah.mapreduce.job import PairStream
 from howdah.mapreduce.shuffle.binary import parts_of
 from howdah.mapreduce.shuffle.columns import (
     BadRecord,
@@ -17,7 +18,7 @@ from howdah.mapreduce.shuffle.columns import (
     to_column,
     tuple_column,
 )
-from howdah.mapreduce.task.collecting import Columns, PairStream
+from howdah.mapreduce.task.collecting import Columns
 
 _KEPT = (pa.int64(), pa.float64(), pa.bool_(), pa.null(), pa.binary(), pa.date32())
 _ARRAYS = (pa.Array, pa.ChunkedArray, pa.RecordBatch, pa.Table, list, range)

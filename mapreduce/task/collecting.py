@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from howdah.mapreduce.job import Job, Pairs
+from howdah.mapreduce.job import Job, Pairs, PairStream
 from howdah.mapreduce.shuffle.columns import (
     BadRecord,
     constant_column,
@@ -26,7 +26,6 @@ from howdah.mapreduce.shuffle.columns import (
 from howdah.mapreduce.task.running import Place, budget_bytes
 
 Columns: TypeAlias = tuple[pa.Array, pa.Array]
-PairStream: TypeAlias = Iterator[tuple[Any, Any]]
 
 _BATCH_ROWS = 8 * 1024
 _BATCH_BYTES = 4 * 1024**2

@@ -99,8 +99,8 @@ def _writing(
         return
     config = attempt.config
     if attempt.job.compress:
-        chosen = {OUTPUT_IS_COMPRESSED: True, OUTPUT_CODEC: attempt.job.compress}
-        config = config.override({s.key: value for s, value in chosen.items() if s not in config})
+        own = {OUTPUT_IS_COMPRESSED.key: True, OUTPUT_CODEC.key: attempt.job.compress}
+        config = config.override({key: own[key] for key in own.keys() - config.values.keys()})
     codec = None if output_format.compresses_itself else output_codec(config)
     fs, folder = attempt.file_systems.resolve(attempt.output_folder)
     with fs.open(f"{folder}/{name}{codec.suffix if codec else ''}", "wb") as file:

@@ -19,6 +19,7 @@ from howdah.examples.average import Average
 from howdah.examples.distinct import Distinct
 from howdah.examples.filter import Filter
 from howdah.examples.secondary_sort import History
+from howdah.examples.teragen import TeraGen
 from howdah.examples.terasort import TeraSort
 from howdah.examples.teravalidate import TeraValidate
 from howdah.examples.tfidf import InvertedIndex
@@ -96,6 +97,13 @@ def test_tfidf():
     assert index.keys() == {"bird", "cat", "dog"}
     assert index["cat"] == f"in0={math.log(4) / 2:.4f}"
     assert index["dog"] == f"in1={math.log(2) / 2:.4f} in0={math.log(2) / 4:.4f}"
+
+
+def test_teragen_gives_the_same_records_on_any_cluster():
+    one, three = (run(TeraGen, slots=slots, settings={"rows": 25_000}) for slots in (1, 3))
+    assert (len(one.files), len(three.files)) == (1, 3)
+    assert one.text == three.text
+    assert len({one.text[at : at + 10] for at in range(0, len(one.text), 100)}) == 25_000
 
 
 def test_teravalidate():
