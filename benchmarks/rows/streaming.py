@@ -15,7 +15,7 @@ _PIPELINE = 'python3 "$1" <"$3" | LC_ALL=C sort | python3 "$2" >"$4"'
 
 def streaming(bench: Bench) -> Results:
     source = inputs.make(bench.inputs, inputs.text, 64)
-    peers = {"mapper, sort and reducer in a pipeline": _in_a_pipeline(bench, source)}
+    peers = {"a shell's pipeline": median(lambda: _in_a_pipeline(bench, source), 3)}
     seconds = median(lambda: _on_howdah(bench, source), 3)
     yield Comparison("Streaming word count, 64 MB, Python scripts", seconds, peers, must=1.3)
 

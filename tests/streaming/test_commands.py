@@ -112,7 +112,8 @@ def test_grep_without_a_match_fails_unless_told_otherwise(job):
 )
 def test_a_shipped_script_runs_as_it_was_saved(job, script):
     job.write("bin/map", script)
-    job.run("-file", "bin/map", "-mapper", "bin/map", "-reducer", "NONE")
+    log = job.run("-file", "bin/map", "-mapper", "bin/map", "-reducer", "NONE")
+    assert " map 100% reduce 0%\n" in log
     assert job.parts == {"part-00000": b"x0\t\n2\t\nx\t\n"}
 
 

@@ -43,7 +43,9 @@ class Exit(IntEnum):
 
 def jar(argv: list[str]) -> int:
     """`hadoop jar`. The jar is known by its name, and need not exist."""
-    if not argv or argv[0] in HELP_FLAGS:
+    if not argv:
+        raise UsageError("name the jar, as in `hadoop jar hadoop-streaming.jar -help`")
+    if argv[0] in HELP_FLAGS:
         return main(argv)
     if not fnmatch(os.path.basename(argv[0]), "*streaming*.jar"):
         raise Unsupported(

@@ -53,4 +53,6 @@ class JobLog:
 
 
 def _percent(status: pb.JobStatus, phase: pb.PhaseStatus) -> int:
-    return 100 if status.state == pb.SUCCEEDED and phase.tasks else int(phase.progress * 100)
+    if not phase.tasks:
+        return 0
+    return 100 if status.state == pb.SUCCEEDED else int(phase.progress * 100)
