@@ -25,13 +25,15 @@ class Standing(NamedTuple):
     trouble: str = ""  # Why it could not take over now.
 
 
-def standings(config: Config, role: str) -> list[Standing]:
-    return [standing(config, role, name) for name in _addresses(config, role)]
+def standings(config: Config, role: str, credentials: Credentials | None = None) -> list[Standing]:
+    return [standing(config, role, name, credentials) for name in _addresses(config, role)]
 
 
-def standing(config: Config, role: str, name: str) -> Standing:
+def standing(
+    config: Config, role: str, name: str, credentials: Credentials | None = None
+) -> Standing:
     """An active says so only once etcd has confirmed it."""
-    with _connect(config, role, name) as member:
+    with _connect(config, role, name, credentials) as member:
         try:
             request = pb.GetStandingRequest()
             reply = member.call(request, pb.Standing, timeout_s=config[LEASE_S], patience_s=0)
@@ -65,8 +67,10 @@ def _addresses(config: Config, role: str) -> dict[str, str]:
     return {member_name(role, number): address for number, address in addresses}
 
 
-def _connect(config: Config, role: str, name: str) -> Channel:
+def _connect(
+    config: Config, role: str, name: str, credentials: Credentials | None = None
+) -> Channel:
     title, addresses = ROLES[role], _addresses(config, role)
     if name not in addresses:
         raise InvalidRequest(f"there is no {title} called {name!r}, only {', '.join(addresses)}")
-    return Channel(title, addresses[name], Credentials.load(config), config)
+    return Channel(title, addresses[name], credentials or Credentials.load(config), config)

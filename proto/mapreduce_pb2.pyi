@@ -582,18 +582,22 @@ class GetStatusRequest(_message.Message):
 
     WITH_COUNTERS_FIELD_NUMBER: _builtins.int
     FIRST_TASK_FIELD_NUMBER: _builtins.int
+    OMITS_MAP_COUNTERS_FIELD_NUMBER: _builtins.int
     with_counters: _builtins.bool
     first_task: _builtins.int
     """If set, the reply has settings and a page of tasks from it on."""
+    omits_map_counters: _builtins.bool
+    """From those tasks. They are most of the work of a large page."""
     def __init__(
         self,
         *,
         with_counters: _builtins.bool = ...,
         first_task: _builtins.int | None = ...,
+        omits_map_counters: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_first_task", b"_first_task", "first_task", b"first_task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_task", b"_first_task", "first_task", b"first_task", "with_counters", b"with_counters"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_first_task", b"_first_task", "first_task", b"first_task", "omits_map_counters", b"omits_map_counters", "with_counters", b"with_counters"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__first_task: _TypeAlias = _typing.Literal["first_task"]  # noqa: Y015
     _WhichOneofArgType__first_task: _TypeAlias = _typing.Literal["_first_task", b"_first_task"]  # noqa: Y015

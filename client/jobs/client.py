@@ -64,8 +64,14 @@ class JobClient:
         return self.status_of(report, with_tasks=with_tasks)
 
     def status_of(
-        self, report: ApplicationReport, *, with_counters: bool = True, with_tasks: bool = False
+        self,
+        report: ApplicationReport,
+        *,
+        with_counters: bool = True,
+        with_tasks: bool = False,
+        map_counters: bool = True,
     ) -> pb.JobStatus:
+        """Without `map_counters`, a running job is spared listing those of each map."""
         status = pb.JobStatus()
         if report.result and not with_tasks:
             status.ParseFromString(report.result)
@@ -75,7 +81,7 @@ class JobClient:
         else:
             if report.master.address:
                 with suppress(*_MASTER_GONE):
-                    status = self._ask_master(report, with_counters, with_tasks)
+                    status = self._ask_master(report, with_counters, with_tasks, map_counters)
             status.state = state_of(report)
         _name_after(status, report)
         return status if with_tasks else without_tasks(status)
@@ -155,12 +161,16 @@ class JobClient:
         return record
 
     def _ask_master(
-        self, report: ApplicationReport, with_counters: bool, with_tasks: bool
+        self, report: ApplicationReport, with_counters: bool, with_tasks: bool, map_counters: bool
     ) -> pb.JobStatus:
         with self._master(report) as master:
 
             def ask(with_counters: bool, first_task: int | None) -> pb.JobStatus:
-                request = pb.GetStatusRequest(with_counters=with_counters, first_task=first_task)
+                request = pb.GetStatusRequest(
+                    with_counters=with_counters,
+                    first_task=first_task,
+                    omits_map_counters=not map_counters,
+                )
                 return master.call(request, pb.JobStatus, timeout_s=_MASTER_TIMEOUT_S, patience_s=0)
 
             status = ask(with_counters, 0 if with_tasks else None)

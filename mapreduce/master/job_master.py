@@ -78,8 +78,8 @@ class JobMaster:
         status.MergeFrom(self._heading)
         return status
 
-    def tasks(self, first: int) -> Iterator[pb.TaskStatus]:
-        return self._reports.tasks(first)
+    def tasks(self, first: int, *, map_counters: bool = True) -> Iterator[pb.TaskStatus]:
+        return self._reports.tasks(first, map_counters=map_counters)
 
     def set_queue(self, queue: str) -> None:
         self._heading.queue = queue

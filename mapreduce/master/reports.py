@@ -62,8 +62,9 @@ class Reports:
             counters=pack_counters(self._counters() if with_counters else ()),
         )
 
-    def tasks(self, first: int = 0) -> Iterator[pb.TaskStatus]:
-        return map(self._task_status, islice(self._tasks(), first, None))
+    def tasks(self, first: int = 0, *, map_counters: bool = True) -> Iterator[pb.TaskStatus]:
+        for task in islice(self._tasks(), first, None):
+            yield self._task_status(task, with_counters=map_counters or task.kind is not Kind.MAP)
 
     def restore(self, recorded: pb.JobStatus, now_s: float) -> None:
         for task, status in zip(self._tasks(), recorded.tasks, strict=True):
@@ -83,14 +84,16 @@ class Reports:
                     totals[group, name] += amount
         return ((*counter, amount) for counter, amount in totals.items())
 
-    def _task_status(self, task: Task) -> pb.TaskStatus:
+    def _task_status(self, task: Task, *, with_counters: bool) -> pb.TaskStatus:
         return pb.TaskStatus(
             id=task_id(self._job, task),
             is_map=task.kind is Kind.MAP,
             index=task.index,
             state=self._task_state(task),
             split=self._splits[task.index] if task.kind is Kind.MAP else None,
-            attempts=[self._attempt_status(each, with_counters=True) for each in task.attempts],
+            attempts=[
+                self._attempt_status(each, with_counters=with_counters) for each in task.attempts
+            ],
             winner=attempt_id(self._job, task.winner) if task.winner else "",
         )
 

@@ -61,7 +61,8 @@ class _Handlers:
         if request.HasField("first_task"):
             status.settings.update(self._master.settings)
             room = _PAGE_BYTES
-            for task in self._master.tasks(max(request.first_task, 0)):
+            first, map_counters = max(request.first_task, 0), not request.omits_map_counters
+            for task in self._master.tasks(first, map_counters=map_counters):
                 status.tasks.append(task)
                 if (room := room - task.ByteSize()) < 0:
                     break

@@ -66,7 +66,7 @@ def _render_one(request: web.Request) -> web.Response:
     outages = []
     if report.type == APPLICATION_TYPE:
         try:
-            status = visitor.jobs.status_of(report, with_tasks=True)
+            status = visitor.jobs.status_of(report, with_tasks=True, map_counters=False)
             if status.started_ms:
                 return _render_job(request, status, [])
         except PermissionError:

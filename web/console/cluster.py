@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 from aiohttp import web
 
+from howdah.client.failover import ROLES, Standing, standings
 from howdah.client.hdfs.admin import Admin
 from howdah.client.yarn.client import YarnClient
 from howdah.common.errors import NotFound
+from howdah.common.members import is_highly_available
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto.yarn_pb2 import Container
 from howdah.web.console import health
@@ -37,9 +40,15 @@ async def _overview(request: web.Request) -> web.Response:
             "cluster": ("ResourceManager", yarn.cluster),
             "active": ("ResourceManager", lambda: _latest(yarn, _ACTIVE, _ACTIVE_SHOWN)),
             "ended": ("ResourceManager", lambda: _latest(yarn, _ENDED, _ENDED_SHOWN)),
+            **{
+                title: (f"pair of {title}s", partial(_pair, visitor, role))
+                for role, title in ROLES.items()
+            },
         },
     )
     findings = [health.Finding("bad", outage) for outage in outages]
+    pairs = {title: values.pop(title) or [] for title in ROLES.values()}
+    findings += health.pair_findings(pairs)
     if values["storage"]:
         findings += health.storage_findings(values["storage"])
     if values["cluster"] and not values["cluster"].capacity.memory_mb:
@@ -47,7 +56,7 @@ async def _overview(request: web.Request) -> web.Response:
     findings += health.machine_findings(machines)
     findings.sort(key=lambda finding: finding.level != "bad")
     return await asyncio.to_thread(
-        render, request, "overview", machines=machines, findings=findings, **values
+        render, request, "overview", machines=machines, findings=findings, pairs=pairs, **values
     )
 
 
@@ -86,6 +95,11 @@ async def _with_machines(
     gathered = await gather(sources | nodes)
     datanodes, workers = (gathered.values.pop(name) or () for name in nodes)
     return health.machines(datanodes, workers), gathered
+
+
+def _pair(visitor: Visitor, role: str) -> list[Standing]:
+    is_paired = is_highly_available(visitor.config)
+    return standings(visitor.config, role, visitor.credentials) if is_paired else []
 
 
 def _latest(

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from howdah.client.failover import Standing
 from howdah.proto.hdfs_pb2 import DatanodeInfo
 from howdah.proto.namenode_pb2 import Health
 from howdah.proto.resourcemanager_pb2 import NodeReport
@@ -96,6 +97,16 @@ def machine_findings(cluster: Sequence[Machine]) -> Iterator[Finding]:
         shown = ", ".join(names[:_NAMES_SHOWN]) + ", …" * (len(names) > _NAMES_SHOWN)
         subject = f"{counted(len(names), daemon)} {'is' if len(names) == 1 else 'are'}"
         yield Finding(condition.level, f"{subject} {condition.text}: {shown}.", "/nodes")
+
+
+def pair_findings(pairs: Mapping[str, Sequence[Standing]]) -> Iterator[Finding]:
+    """Of each highly available master, by its title."""
+    for title, members in pairs.items():
+        for member in members:
+            if member.trouble:
+                yield Finding(
+                    "warn", f"The {title} {member.name} could not take over: {member.trouble}."
+                )
 
 
 def storage_findings(health: Health) -> Iterator[Finding]:
