@@ -66,10 +66,11 @@ class Audit:
         """Only the rotation is left to `logging`, whose records cost more than most calls."""
         handler = self._handler
         try:
-            if self._size_bytes > handler.maxBytes or not handler.stream:
-                handler.doRollover()
+            if self._size_bytes > handler.maxBytes:
                 self._size_bytes = 0
-            assert handler.stream
+                handler.doRollover()
+            if not handler.stream:  # The last rotation failed halfway.
+                handler.stream = open(handler.baseFilename, "a", encoding="utf-8")  # noqa: SIM115
             self._size_bytes += handler.stream.write(line)
             handler.stream.flush()
         except OSError as error:  # The call has taken effect, so it must still be answered.

@@ -312,7 +312,7 @@ class LocatedBlocks(_message.Message):
     is_last_block_complete: _builtins.bool
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___LocatedBlock]:
-        """Those in the range asked for, an incomplete last one too. At most 1,000: ask again for more.
+        """Those in the range asked for, an incomplete last one too. A page has at most 1,000.
         In a snapshot, the last replica may be longer than `num_bytes`.
         """
 

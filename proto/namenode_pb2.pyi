@@ -253,11 +253,14 @@ class GetBlockLocationsRequest(_message.Message):
     OFFSET_FIELD_NUMBER: _builtins.int
     LENGTH_FIELD_NUMBER: _builtins.int
     CLIENT_NODE_FIELD_NUMBER: _builtins.int
+    IS_PAGED_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     offset: _builtins.int
     length: _builtins.int
     client_node: _builtins.str
     """The reader's `howdah.node.name`: nearest replicas first."""
+    is_paged: _builtins.bool
+    """Stop at 1,000 blocks. Hadoop's clients ask once, and must get them all."""
     def __init__(
         self,
         *,
@@ -265,10 +268,11 @@ class GetBlockLocationsRequest(_message.Message):
         offset: _builtins.int | None = ...,
         length: _builtins.int | None = ...,
         client_node: _builtins.str | None = ...,
+        is_paged: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["client_node", b"client_node", "length", b"length", "offset", b"offset", "path", b"path"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["client_node", b"client_node", "is_paged", b"is_paged", "length", b"length", "offset", b"offset", "path", b"path"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["client_node", b"client_node", "length", b"length", "offset", b"offset", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["client_node", b"client_node", "is_paged", b"is_paged", "length", b"length", "offset", b"offset", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -388,7 +388,7 @@ class FileSystem(BaseFileSystem):
         found = list(map(_location, file.blocks))
         while file.blocks and (end := found[-1].offset + found[-1].size) < file.file_length:
             request = pb.GetBlockLocationsRequest(
-                path=path, offset=end, length=file.file_length - end
+                path=path, offset=end, length=file.file_length - end, is_paged=True
             )
             file = self._call(request, pb.GetBlockLocationsResponse).locations
             found += map(_location, file.blocks)

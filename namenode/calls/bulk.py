@@ -50,7 +50,8 @@ def locate_files(call: Call, request: pb.LocateFilesRequest) -> pb.LocateFilesRe
         nonlocal block_count
         if block_count < _REPLY_BLOCKS_MAX:
             located = response.files.add()
-            reading.locate(call, call.existing(paths[index]), located, reader, with_last=False)
+            found = call.existing(paths[index])
+            reading.locate(call, found, located, reader, with_last=False, is_paged=True)
             block_count += len(located.blocks)
 
     _each(paths, response.failures, locate)

@@ -71,7 +71,8 @@ def get_block_locations(
     call: Call, request: pb.GetBlockLocationsRequest
 ) -> pb.GetBlockLocationsResponse:
     response, found = pb.GetBlockLocationsResponse(), call.existing(request.path)
-    locate(call, found, response.locations, request.client_node, request.offset, request.length)
+    reader, start, length = request.client_node, request.offset, request.length
+    locate(call, found, response.locations, reader, start, length, is_paged=request.is_paged)
     return response
 
 
@@ -139,6 +140,7 @@ def locate(
     length: int = WHOLE_FILE,
     *,
     with_last: bool = True,
+    is_paged: bool = False,
 ) -> None:
     inode, table = found.inode, call.state.blocks
     call.require_file(inode, found.path)
@@ -152,7 +154,8 @@ def locate(
     for block_id in block_ids:
         size, is_last = min(table.length(block_id), file_length - offset), block_id == block_ids[-1]
         reaches_start = offset + size > start or (is_last and is_growing)
-        if reaches_start and offset < start + length and len(located.blocks) < LOCATED_BLOCKS_MAX:
+        has_room = not is_paged or len(located.blocks) < LOCATED_BLOCKS_MAX
+        if reaches_start and offset < start + length and has_room:
             _locate_block(call, found, located.blocks.add(), block_id, offset, size, reader)
         if is_last and (with_last or is_growing):
             _locate_block(call, found, located.last_block, block_id, offset, size, reader)

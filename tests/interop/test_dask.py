@@ -72,6 +72,13 @@ os._exit(1)
     assert yarn.wait(done.stdout.strip()).final_status == Final.SUCCEEDED
 
 
+def test_workers_that_cannot_start_fail_the_application(cluster, yarn):
+    from howdah.client.dask import YarnCluster
+
+    with YarnCluster(3, worker_memory_mb=1, config=cluster.config) as dask:
+        assert "workers cannot start" in yarn.wait(dask.application_id).diagnostics
+
+
 def test_a_worker_that_can_never_fit_is_refused_at_once(cluster):
     from howdah.client.dask import YarnCluster
 

@@ -148,6 +148,15 @@ def test_flushed_bytes_are_readable_on_both_sides(java, fs, local):
         assert java.cat("/flushed") == DATA[: MIB + 1] + b"more"
 
 
+def test_it_recovers_the_lease_of_a_writer_that_went_quiet(java, fs, local):
+    java.do("create", "/quiet")
+    java.do("write", local(DATA[:700]))
+    java.do("hflush")
+    wait_until(lambda: java.do("recover", "/quiet") == b"true")
+    assert fs.read_bytes("/quiet") == DATA[:700]
+    assert java.failure("close")
+
+
 @pytest.mark.parametrize(("positions", "path"), [([0], "/first"), ([2, 1], "/no-spare")])
 def test_a_write_outlives_its_datanodes(cluster, java, fs, local, positions, path):
     java.do("create", path)

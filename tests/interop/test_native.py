@@ -76,6 +76,15 @@ def block_being_written(fs, path):
     return locations.length and locations.block_at(0)[0]
 
 
+def test_hdfs_native_gets_every_block_of_a_long_file_in_one_call(new_cluster, rust):
+    cluster = new_cluster(1, roles=STORAGE)
+    data, paths = DATA[:1100], [f"/part{number}" for number in range(1100)]
+    with cluster.filesystem() as fs:
+        fs.write_many((path, data[n : n + 1]) for n, path in enumerate(paths))
+        fs.concat(paths[0], paths[1:])
+        assert rust(cluster).read(paths[0]).read() == fs.read_bytes(paths[0]) == data
+
+
 def test_hdfs_native_follows_a_failover(new_cluster, rust):
     pair = new_cluster(1, ha=True)
     theirs = rust(pair)

@@ -69,7 +69,11 @@ class Locations:
 
     def _fetch(self, offset: int, length: int) -> LocatedBlocks:
         request = GetBlockLocationsRequest(
-            path=self.path, offset=offset, length=length, client_node=self._links.client_node
+            path=self.path,
+            offset=offset,
+            length=length,
+            client_node=self._links.client_node,
+            is_paged=True,
         )
         response = self._links.namenode.call(request, GetBlockLocationsResponse)
         if not response.HasField("locations"):
