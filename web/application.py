@@ -18,7 +18,7 @@ from howdah.common.errors import EXPECTED, AccessDenied, InternalError
 from howdah.common.monitoring.monitor import Tally
 from howdah.common.security.credentials import Credentials
 from howdah.common.security.sign_in import TicketGate
-from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
+from howdah.common.settings.cluster import CONNECT_PATIENCE_S
 from howdah.web.console import applications, cluster, familiar, files, logs, rendering
 from howdah.web.console.door import ConsoleDoor
 from howdah.web.rest import jobs, webhdfs, yarn
@@ -45,9 +45,8 @@ _HEADERS = {
 def application(daemon: Daemon, tickets: TicketGate, requests: Tally) -> web.Application:
     rest = RestDoor()
     console = ConsoleDoor(daemon.config, daemon.authority, tickets)
-    # A visitor's clients fail fast, and their home holds no token to fall back on.
-    impatient = {CONNECT_PATIENCE_S.key: "0s", RETRY_PATIENCE_S.key: "0s"}
-    config = Config({**daemon.config.values, **impatient}, daemon.folder)
+    # A visitor's clients wait for no daemon that is down, and have no token to fall back on.
+    config = Config({**daemon.config.values, CONNECT_PATIENCE_S.key: "0s"}, daemon.folder)
 
     async def answer(
         request: web.Request, handler: Handler, door: RestDoor | ConsoleDoor

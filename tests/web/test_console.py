@@ -195,3 +195,15 @@ def test_over_tls_clients_can_verify_the_host_and_revocation_holds(new_cluster):
     own.run("howdah", "token", "revoke", "ana")
     for path in ("/webhdfs/v1/user/ana/a?op=OPEN", "/ws/v1/cluster/apps", "/"):
         assert ana.get(path).status_code == 401
+
+
+@pytest.mark.interop
+def test_the_console_follows_a_failover(new_cluster):
+    own = new_cluster(ha=True)
+    browser = Site(own).signed_in()
+    assert browser.get("/").text.count(">standby<") == 2
+    own.active("namenode").kill()
+    assert browser.get("/files/").status_code == 200
+    page = browser.get("/").text
+    assert "could not take over" in page
+    assert "short of replicas" in page

@@ -60,10 +60,9 @@ async function keepCurrent() {
   }
 }
 
-function put(file, overwrite, onProgress) {
-  const folder = location.pathname.replace(/\/$/, "");
+function put(url, file, onProgress) {
   const request = new XMLHttpRequest(); // Unlike fetch, it reports an upload's progress.
-  request.open("PUT", `${folder}/${encodeURIComponent(file.name)}?overwrite=${overwrite}`);
+  request.open("PUT", url);
   request.setRequestHeader("X-Proof", document.body.dataset.proof);
   request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
   request.send(file);
@@ -79,11 +78,10 @@ async function upload(files) {
       note.textContent = `Uploading ${file.name}: ${Math.floor(share * 100)}%`;
     };
     show(0);
-    let reply = await put(file, false, show);
-    if (reply.status === 409) {
-      if (!confirm(`${file.name} exists already. Replace it?`)) continue;
-      reply = await put(file, true, show);
-    }
+    const url = `${location.pathname.replace(/\/$/, "")}/${encodeURIComponent(file.name)}`;
+    const exists = await fetch(url, { method: "HEAD" }).then((reply) => reply.ok, () => false);
+    if (exists && !confirm(`${file.name} exists already. Replace it?`)) continue;
+    const reply = await put(`${url}?overwrite=${exists}`, file, show);
     if (reply.status !== 201) {
       const known = { 0: "it could not be sent", 401: "you are signed out" };
       note.className = "note bad";
