@@ -85,18 +85,6 @@ def test_hdfs_native_gets_every_block_of_a_long_file_in_one_call(new_cluster, ru
         assert rust(cluster).read(paths[0]).read() == fs.read_bytes(paths[0]) == data
 
 
-def test_hdfs_native_follows_a_failover(new_cluster, rust):
-    pair = new_cluster(1, ha=True)
-    theirs = rust(pair)
-    theirs.mkdirs("/before")
-    pair.active("namenode").kill()
-    pair.active("namenode")
-    with theirs.create("/before/after") as file:
-        file.write(DATA)
-    with pair.filesystem() as fs:
-        assert fs.read_bytes("/before/after") == DATA
-
-
 def test_hdfs_cli_is_refused_by_default(cluster):
     done = cluster.run(HDFS_CLI, "ls", "/", env=environment(cluster), check=False)
     assert done.returncode

@@ -52,7 +52,8 @@ assert sorted(map(tuple, rows)) == [(n, "a") for n in range(1000)]
 """
     variables = environment(cluster) | {
         "SPARK_LOCAL_IP": "127.0.0.1",
-        "PYSPARK_SUBMIT_ARGS": "--conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=2 "
+        "PYSPARK_SUBMIT_ARGS": "--conf spark.ui.enabled=false "
+        "--conf spark.sql.shuffle.partitions=2 "
         "--driver-java-options -XX:TieredStopAtLevel=1 pyspark-shell",
     }
     program = recipe("Spark") + recipe("Spark SQL") + read_ours + _PRINT_TOTALS
