@@ -20,11 +20,11 @@ def tuple_keys(bench: Bench) -> Results:
 
 
 def object_values(bench: Bench) -> Results:
-    yield _compare(bench, "median of object values", "object_values", 16, medians)
+    yield _compare(bench, "median of object values", "object_values", 24, medians)
 
 
 def secondary_sort(bench: Bench) -> Results:
-    yield _compare(bench, "secondary sort", "secondary_sort", 24, rank_weighted)
+    yield _compare(bench, "secondary sort", "secondary_sort", 48, rank_weighted)
 
 
 def histograms(source: Path) -> Table:

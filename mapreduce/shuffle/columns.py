@@ -32,6 +32,7 @@ _NATIVE = {
     date: pa.date32(),
 }
 _SMALL = frozenset({int, float, bool, NoneType, date})
+_LEAVES = _SMALL | {str, bytes}
 _OBJECT_BYTES = 48
 _TUPLE_DEPTH_MAX = 8
 _TUPLE_FIELDS_MAX = 64
@@ -51,10 +52,9 @@ def freeze(item: Any) -> tuple[Any, int]:
     """What stands for `item` whatever happens to it later, and roughly the bytes that holds."""
     kind = type(item)
     if kind is tuple:
-        size = _tuple_bytes(item, 0)
-    else:
-        size = 0 if kind is dict or kind is list else _immutable_bytes(item, 0)
-    if size:
+        if size := _tuple_bytes(item, 0):
+            return item, size
+    elif (kind in _LEAVES or issubclass(kind, tuple)) and (size := _immutable_bytes(item, 0)):
         return item, size
     pickled = Pickled(_dumps(item))
     return pickled, len(pickled) + _OBJECT_BYTES
