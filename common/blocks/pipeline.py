@@ -10,7 +10,7 @@ from howdah.common import transport
 from howdah.common.blocks import operations
 from howdah.common.blocks.operations import address_of, explain
 from howdah.common.blocks.packets import Head
-from howdah.common.errors import EXPECTED, HowdahError
+from howdah.common.errors import EXPECTED, HowdahError, Unavailable
 from howdah.common.transport import Buffer, ProtocolError
 from howdah.proto import datatransfer_pb2 as wire
 from howdah.proto.hdfs_pb2 import DatanodeInfo
@@ -28,11 +28,13 @@ class PipelineError(HowdahError, OSError):
         position: int = 0,
         status: wire.Status.ValueType = wire.ERROR,
         timed_out: bool = False,
+        is_unreachable: bool = False,
     ) -> None:
         super().__init__(message)
         self.position = position
         self.status = status
         self.timed_out = timed_out
+        self.is_unreachable = is_unreachable
 
 
 class Pipeline:
@@ -106,5 +108,8 @@ class Pipeline:
         except PipelineError:
             raise
         except EXPECTED as error:
-            timed_out = isinstance(error, TimeoutError)
-            raise PipelineError(explain(self._addresses[0], error), timed_out=timed_out) from None
+            raise PipelineError(
+                explain(self._addresses[0], error),
+                timed_out=isinstance(error, TimeoutError),
+                is_unreachable=isinstance(error, Unavailable),
+            ) from None

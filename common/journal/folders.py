@@ -88,11 +88,6 @@ class FolderStore:
             raise NotFound(f"the journal no longer holds record {survey.last_txid + 1}")
         return (record for record in survey.records() if record[0] <= synced_txid)
 
-    def read_checkpoint(self) -> tuple[int, Iterator[bytes]]:
-        """The newest sound one: its txid and its chunks."""
-        survey = Survey(self.folders, self._disk)
-        return survey.base_txid, survey.checkpoint_chunks()
-
     def save_checkpoint(self, txid: int, chunks: Iterable[bytes]) -> None:
         """Stores the state as of `txid`, and deletes what that makes needless.
 

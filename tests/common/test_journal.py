@@ -158,15 +158,15 @@ def test_a_newer_format_is_refused(monkeypatch):
 
 
 def test_a_follower_reads_on_or_is_told_to_take_a_checkpoint():
-    _, store = filled()
+    disk, store = filled()
     assert list(store.records_after(1)) == [(2, b"two"), (3, b"three")]
     for txid in (3, 4, 5):
         store.save_checkpoint(txid, [b"state"])
         store.write([b"more"])
     with pytest.raises(NotFound):
         store.records_after(1)
-    txid, chunks = store.read_checkpoint()
-    assert (txid, list(chunks)) == (5, [b"state"])
+    survey = Survey([A], disk)
+    assert (survey.base_txid, list(survey.checkpoint_chunks())) == (5, [b"state"])
 
 
 def test_concurrent_appends_share_a_sync(tmp_path):

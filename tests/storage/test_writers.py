@@ -2,6 +2,7 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -99,8 +100,21 @@ def test_a_frozen_node_is_the_one_replaced(new_storage, link, position):
 
 
 @slow
+def test_a_writer_waits_for_its_last_node_to_restart(new_storage):
+    storage = new_storage(1)
+    with storage.fs.open("/file", "wb") as file, ThreadPoolExecutor() as pool:
+        file.write(DATA[:1000])
+        file.hflush()
+        storage.datanode("node1").kill()
+        rest = pool.submit(file.write, DATA[1000:])
+        storage.cluster.start("datanode")
+        rest.result()
+    assert storage.fs.read_bytes("/file") == DATA
+
+
+@slow
 def test_a_writer_that_loses_every_node_says_so_and_flushed_bytes_return(new_storage):
-    storage = new_storage()
+    storage = new_storage(settings=IMPATIENT)
     file = storage.fs.open("/file", "wb")
     file.write(DATA[:1000])
     file.hsync()

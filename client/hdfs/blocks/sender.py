@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,6 +25,7 @@ from howdah.proto.hdfs_pb2 import (
 
 _CHECKSUM = wire.Checksum(type=CHECKSUM_CRC32C, chunk_bytes=CHUNK_BYTES)
 _NO_DATA = memoryview(b"")
+_RESTART_POLL_S = 0.5
 
 
 class BlockSender:
@@ -117,9 +119,14 @@ class BlockSender:
     ) -> None:
         """Under a new stamp, so that the replicas left behind can never pass for current."""
         self._idle_failure = None
+        give_up_at = time.monotonic() + self._links.timeout_s / 2
         while True:
             self.close()
-            if failure and self._drop_culprit(failure):
+            is_last_gone = failure and failure.is_unreachable and len(self._nodes) == 1
+            if is_last_gone and time.monotonic() < give_up_at:
+                time.sleep(_RESTART_POLL_S)  # It may be restarting, and on another port.
+                self._nodes = list(self._locate(added=0).locations)
+            elif failure and self._drop_culprit(failure):
                 self._replace_node()
             try:
                 pipeline = self._connect_under_new_stamp(stage)
@@ -147,18 +154,22 @@ class BlockSender:
             )
         return True
 
-    def _replace_node(self) -> None:
-        """If it can. Otherwise the NameNode repairs the block once it is finished."""
+    def _locate(self, added: int) -> LocatedBlock:
+        """The pipeline's nodes at their present addresses, and up to that many more."""
         request = calls.GetAdditionalDatanodeRequest(
             path=self._path,
             block=self.block,
             existing=self._nodes,
             excluded=self._dropped,
-            count=1,
+            count=added,
             client_name=self._links.client_name,
             file_id=self._file.file_id,
         )
-        located = self._links.namenode.call(request, calls.BlockResponse).block
+        return self._links.namenode.call(request, calls.BlockResponse).block
+
+    def _replace_node(self) -> None:
+        """If it can. Otherwise the NameNode repairs the block once it is finished."""
+        located = self._locate(added=1)
         if newcomers := [node for node in located.locations if not _is_among(node, self._nodes)]:
             self._token = located.token
             transfer = wire.TransferBlock(header=self._header(), targets=newcomers)
