@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import count
+
+import psutil
 
 from benchmarks.bench import Bench, Comparison, Figure, Results
 from benchmarks.inputs import WrongOutput
 from howdah.client.jobs.status import application_of
 from howdah.client.yarn.client import YarnClient
+from howdah.deploy.process import DaemonProcess
 from howdah.mapreduce import Job, submit
 from howdah.mapreduce.job import Pairs
 from howdah.mapreduce.run.handle import JobHandle
@@ -36,19 +40,18 @@ class Paced(Job):
 
 
 def lost_node(bench: Bench) -> Results:
-    """Its NodeManager and DataNode are killed while it holds a map's output and runs another."""
+    """It holds a map's output and runs another. A frozen one is like one that has lost power."""
     with _cluster(bench) as cluster:
         usual_s = _seconds(cluster)
-        for title, with_master in [("", False), (" with the ApplicationMaster", True)]:
-
-            def kill_a_node(job: JobHandle, with_master: bool = with_master) -> None:
-                node = _victim(cluster, job, with_master)
-                for role in ("nodemanager", "datanode"):
-                    cluster.daemon(role, node).kill()
-
-            delay_s = _seconds(cluster, meanwhile=kill_a_node) - usual_s
-            yield Figure(f"a job's delay from a node lost{title}", delay_s, "s", _DELAY_S_MAX)
-            cluster.start()
+    for title, fault, with_master in [
+        ("a node killed", _kill, False),
+        ("its ApplicationMaster's node killed", _kill, True),
+        ("a node frozen", _freeze, False),
+    ]:
+        with _cluster(bench) as cluster, ExitStack() as undo:
+            strike = partial(_strike, cluster, partial(fault, undo=undo), with_master)
+            delay_s = _seconds(cluster, meanwhile=strike) - usual_s
+        yield Figure(f"a job's delay from {title}", delay_s, "s", at_most=_DELAY_S_MAX)
 
 
 def straggler(bench: Bench) -> Results:
@@ -89,6 +92,26 @@ def _seconds(
     if lines != expected or status.maps.tasks != _MAPS:
         raise WrongOutput("the counts are wrong")
     return seconds
+
+
+def _kill(daemon: DaemonProcess, undo: ExitStack) -> None:
+    daemon.kill()
+
+
+def _freeze(daemon: DaemonProcess, undo: ExitStack) -> None:
+    top = psutil.Process(daemon.pid)
+    for process in [top, *top.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
+            undo.callback(process.resume)
+
+
+def _strike(
+    cluster: LocalCluster, fault: Callable[[DaemonProcess], None], with_master: bool, job: JobHandle
+) -> None:
+    node = _victim(cluster, job, with_master)
+    for role in ("nodemanager", "datanode"):
+        fault(cluster.daemon(role, node))
 
 
 def _victim(cluster: LocalCluster, job: JobHandle, with_master: bool) -> str:

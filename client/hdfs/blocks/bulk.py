@@ -111,7 +111,8 @@ def _exchange(
     try:
         for address, (request, payload) in requests.items():
             try:
-                waiting[address] = links.connect(address)
+                # What no DataNode answers in time is done again in the ordinary, patient way.
+                waiting[address] = links.connect(address, impatient=True)
                 operations.send_request(waiting[address], request)
                 waiting[address].send(payload)
             except OSError as error:

@@ -37,6 +37,8 @@ from howdah.mapreduce.master.core.phase import Phase
 _NUMBERS_PER_MASTER = 1000
 #: If more of the cluster than this seems faulty, the fault is the job's.
 _BLACKLISTED_SHARE_MAX = 1 / 3
+#: An attempt that is this silent when another node is lost probably waits for that node.
+_STUCK_S = 5.0
 _COPIES_MIN, _COPIES_SHARE_MAX = 10, 0.1
 
 
@@ -63,6 +65,7 @@ class JobCore:
         self._node_failures: Counter[str] = Counter()
         self._reduces_started = False
         self._maps_done_s = 0.0
+        self._node_lost_s = -math.inf
         self._maps_served_s = 0.0  # The last time that no map waited, or one was started.
 
     def phase(self, kind: Kind) -> Phase:
@@ -157,6 +160,7 @@ class JobCore:
 
     def node_lost(self, node: str, now_s: float) -> None:
         reason = f"its node, {node}, was lost"
+        self._node_lost_s = now_s
         for attempt in self._running():
             if attempt.node.name == node:
                 self._interrupt(attempt, reason, now_s)
@@ -377,7 +381,10 @@ class JobCore:
             for attempt in phase.running
             if (elapsed_s := self._working_s(attempt, now_s)) >= self.policy.speculate_after_s
             and not any(other.is_speculative for other in attempt.task.attempts)
-            and phase.lags(attempt, elapsed_s, now_s - attempt.heard_s)
+            and (
+                attempt.heard_s < self._node_lost_s - _STUCK_S
+                or phase.lags(attempt, elapsed_s, now_s - attempt.heard_s)
+            )
         ]
         for attempt in stragglers[: max(room, 0)]:
             self._wait(attempt.task, now_s)

@@ -279,6 +279,17 @@ def test_a_straggler_that_finishes_withdraws_the_request_for_its_copy():
     assert not story.requests
 
 
+def test_a_lone_reducer_that_fell_silent_with_another_node_gets_a_copy():
+    story = Story(maps=1, reduces=1, reuse_s=0)
+    story.succeed(story.grant("m0", "a"))
+    story.grant("r0", "a")
+    story.wait(15)
+    assert not story.request("r0")
+    story.tell(story.core.node_lost, "b")
+    story.wait(0)
+    assert story.request("r0").avoids == {"a"}
+
+
 def test_a_map_with_more_input_or_near_its_end_is_no_straggler():
     sizes = [Placement(size_bytes=size) for size in (100, 1000, 100)]
     story = Story(sizes)
