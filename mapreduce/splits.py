@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from howdah.client.hdfs.uris import FileSystems
     from howdah.common.config import Config
 
-SPLITS_MAX = 1_000_000
+SPLITS_MAX = 100_000  # With the reducers, as many containers as an application may wait for.
 _OPEN_COST_BYTES = 16 * 1024  # Opening a file takes as long as mapping this much.
 _REDUCER_BYTES = 192 * 1024**2  # What a reducer in a usual container sorts without spilling.
 _PLACES_MAX = 3

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.config import Config
+from howdah.common.errors import LimitExceeded
 from howdah.common.settings import master as settings
 from howdah.mapreduce.job import Job
 from howdah.mapreduce.master.core.model import KindPolicy, Placement, Policy
@@ -15,6 +16,9 @@ from howdah.mapreduce.splits import count_reducers, plan_splits
 from howdah.mapreduce.task.attempt import Attempt, Progress
 from howdah.proto import mapreduce_pb2 as pb
 from howdah.proto.yarn_pb2 import Resource
+
+#: What the master needs for each task, as it saves its progress, with some to spare.
+_TASK_KB = 16
 
 
 class Plan(NamedTuple):
@@ -45,6 +49,8 @@ def make_plan(
     slots = max(min(cluster.memory_mb // maps.memory_mb, cluster.vcores // maps.vcores), 1)
     splits = plan_splits(job, spec.inputs, config, file_systems, slots)
     reduces = count_reducers(job, config, splits, slots)
+    if spec.records:  # A local job's master has no limit.
+        _check_room(len(splits) + reduces, config)
     boundaries = []
     if job.total_order and reduces > 1:
         from howdah.mapreduce.task.sampling import sample_boundaries
@@ -55,6 +61,16 @@ def make_plan(
         )
         boundaries = sample_boundaries(sampler, splits)
     return Plan([pack_split(split) for split in splits], reduces, boundaries)
+
+
+def _check_room(tasks: int, config: Config) -> None:
+    """Or the master would run out of memory hours later, once its tasks have their counters."""
+    memory_mb = tasks * _TASK_KB // 1024
+    if memory_mb > config[settings.MASTER_MEMORY_MB]:
+        raise LimitExceeded(
+            f"the job has {tasks:,} tasks, too many for its ApplicationMaster's memory: "
+            f"raise {settings.MASTER_MEMORY_MB.key} to {memory_mb}, or have fewer tasks"
+        )
 
 
 def read_policy(config: Config) -> Policy:

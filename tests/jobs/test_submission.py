@@ -181,6 +181,12 @@ def test_a_final_status_never_changes(cluster, new_trial):
     assert handle.counters()["Job Counters"]["Data-local map tasks"] == MAPS
 
 
+def test_more_tasks_than_the_master_can_hold_are_refused_at_once(cluster, new_trial):
+    handle = new_trial(cluster).submit(reducers=90_000)
+    with pytest.raises(JobFailed, match=r"90,006 tasks.*yarn\.app\.mapreduce\.am\.resource\.mb"):
+        handle.wait()
+
+
 def test_another_python_on_a_node_is_explained():
     with pytest.raises(InvalidRequest, match=r"from Python 2\.7, but node9 runs it on Python 3"):
         code.load(pb.Code(python_version="2.7"), "node9")
