@@ -106,6 +106,14 @@ def setting_areas() -> list[ModuleType]:
     return [import_module(f"{settings.__name__}.{name}") for name in names if name != "kinds"]
 
 
+def explain_unknown(key: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(key, DECLARED, n=1)
+    hint = f"did you mean {close[0]}?" if close else "docs/settings.md lists them"
+    return f"{key} is not a setting; {hint}"
+
+
 def _raw(value: object) -> Raw:
     match value:
         case bool():
@@ -125,11 +133,7 @@ def _checked(key: str, raw: Raw, strict: bool) -> tuple[str, Raw]:
         setting.parse(raw)
         return setting.key, raw
     if strict:
-        from difflib import get_close_matches
-
-        close = get_close_matches(key, DECLARED, n=1)
-        hint = f"did you mean {close[0]}?" if close else "docs/settings.md lists them"
-        raise ConfigError(f"{key} is not a setting; {hint}")
+        raise ConfigError(explain_unknown(key))
     return key, raw
 
 

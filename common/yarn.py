@@ -64,4 +64,6 @@ def parse_container_id(typed: str) -> tuple[str, int]:
 def _match(pattern: str, typed: str, example: str) -> re.Match[str]:
     if match := re.fullmatch(pattern, typed):
         return match
-    raise InvalidRequest(f"{typed!r} is not an id of the form {example}")
+    is_job = typed.startswith("job_") and example.startswith("application_")
+    hint = "; for a job, write application_ in place of job_" if is_job else ""
+    raise InvalidRequest(f"{typed!r} is not an id of the form {example}{hint}")

@@ -14,9 +14,12 @@ class Average(Job):
         import pyarrow as pa  # Here, so that submitting the job need not load it.
         import pyarrow.compute as pc
 
-        lines = lines.filter(pc.greater(pc.binary_length(lines), 0))
-        fields = pc.split_pattern(lines, ",", max_splits=1, reverse=True)
-        if len(fields.values) != 2 * len(lines):
-            raise ValueError("every line must be key,number")
+        fields = pc.split_pattern(lines, ",")
+        is_pair = pc.equal(pc.list_value_length(fields), 2)
+        if is_pair.false_count:
+            for line in lines.filter(pc.invert(is_pair)).to_pylist():
+                if line.strip():  # a,1,5 might be a decimal comma, a third column or a longer key.
+                    raise ValueError(f"a line must be key,number with one comma, not {line[:80]!r}")
+            fields = fields.filter(is_pair)
         numbers = pc.ascii_trim_whitespace(pc.list_element(fields, 1)).cast(pa.float64())
         yield pc.list_element(fields, 0), numbers

@@ -1,4 +1,4 @@
-"""Counts the words of a text."""
+"""Counts the words of a text, which ASCII white space parts."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -29,6 +29,9 @@ _MISNAMED = {
     "mapper": ["map", "map_batch"],
     "reducer": ["reduce"],
     "combiner": ["combine"],
+    "Map": ["map", "map_batch"],
+    "Reduce": ["reduce"],
+    "Combine": ["combine"],
     "setup": ["map_setup", "reduce_setup"],
     "cleanup": ["map_cleanup", "reduce_cleanup"],
 }
@@ -206,8 +209,8 @@ def _wrong_mix(job: type[Job]) -> str | None:
         return "total_order chooses the partitions; remove it or partition"
     if job.partition and _calls_hash(job.partition):
         return (
-            "partition uses hash(), which differs from process to process and would scatter a key; "
-            "use zlib.crc32, or declare group_by"
+            "partition uses hash(), which for None or an object differs from node to node and "
+            "would scatter a key; use zlib.crc32, or declare group_by"
         )
     if not job.sort and (job.total_order or job.sort_by is not None):
         return "sort = False contradicts total_order and sort_by"

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias, cast
 
 from howdah.cli.cluster.options import new_parser
 from howdah.cli.jobs.display import ProgressDisplay, format_counters, printable
-from howdah.common.config import Config, parse_definitions
+from howdah.common.config import Config, explain_unknown, parse_definitions
 from howdah.common.errors import InvalidRequest
+from howdah.common.settings.kinds import DECLARED
 from howdah.mapreduce.job import Job
 from howdah.mapreduce.run.code import CodeFailed, jobs_in, run_job_file, users_code
 from howdah.mapreduce.run.graph import Step, run_graph
@@ -24,6 +25,8 @@ from howdah.proto import mapreduce_pb2 as pb
 #: A job, or a function from the inputs to the last step of a graph.
 Work: TypeAlias = type[Job] | Callable[..., Step]
 
+#: Any other key is a parameter of the job's own.
+_SETTING_PREFIXES = ("dfs.", "howdah.", "mapred.", "mapreduce.", "yarn.")
 _ON_THIS_MACHINE = "for a file on this machine, copy it with `hdfs dfs -put`, or add --local"
 
 
@@ -106,6 +109,9 @@ def run_job(job: type[Job], options: Namespace) -> int:
         if is_here and str(missing.filename).startswith("hdfs:"):
             missing.strerror = f"{missing.strerror}; {_ON_THIS_MACHINE}"
         raise
+    for key in parse_definitions(options.definitions):
+        if key.startswith(_SETTING_PREFIXES) and key not in DECLARED:
+            _tell(f"warning: {explain_unknown(key)}")
     with handle:
         if options.detach:
             print(handle.id)

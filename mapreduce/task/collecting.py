@@ -54,10 +54,11 @@ def columns_of(job: Job, place: Place, results: Iterable[Pairs]) -> Iterator[Col
     bytes_max = min(budget // 4, _BATCH_BYTES)
     while True:
         with _expecting_pairs():
-            keys, values = _gather(islice(pairs, rows_max), bytes_max)
-        if not keys:
-            return
-        with place.looking_back():
+            if not (first := list(islice(pairs, 1))):
+                return
+            began = place.describe()
+            keys, values = _gather(first[0], islice(pairs, rows_max - 1), bytes_max)
+        with place.looking_back(began, len(keys)):
             key_column = text_column(keys)  # Which only plain text passes: a subclass is frozen.
             yield (
                 to_column(keys) if key_column is None else key_column,
@@ -65,11 +66,11 @@ def columns_of(job: Job, place: Place, results: Iterable[Pairs]) -> Iterator[Col
             )
 
 
-def _gather(pairs: PairStream, bytes_max: int) -> tuple[list[Any], list[Any]]:
+def _gather(
+    first: tuple[Any, Any], pairs: PairStream, bytes_max: int
+) -> tuple[list[Any], list[Any]]:
     """Frozen keys, and as many frozen values or else one that they all share."""
-    if not (first := list(islice(pairs, 1))):
-        return [], []
-    [(key, value)] = first
+    key, value = first
     key, size = freeze(key)
     shared, shared_bytes = freeze(value)
     keys = [key]

@@ -66,10 +66,11 @@ class Place:
         )
 
     @contextmanager
-    def looking_back(self) -> Iterator[None]:
+    def looking_back(self, began: str, records: int) -> Iterator[None]:
         """For work on a batch of yielded records, any of which may be the one at fault."""
         describe = self.describe
-        self.describe = lambda: f"{text}, or earlier" if (text := describe()) else ""
+        later = f", or in one of the next {records - 1:,} records yielded"
+        self.at(began + later if began and records > 1 else began)
         yield
         self.describe = describe
 

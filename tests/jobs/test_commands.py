@@ -118,6 +118,13 @@ def test_mistakes_are_refused_before_any_work(arguments, message, here):
     assert sorted(os.listdir()) == ["a.txt", "job.py"]
 
 
+def test_a_mistyped_setting_gets_a_warning_and_a_parameter_does_not(here, there, capsys):
+    arguments = ["job.py", f"{here}/a.txt", f"{here}/out", "-D", "mapreduce.job.reduce=2"]
+    assert howdah(["run", *arguments, "-D", "top=1", "-D", "mapred.job.name=old"]) == 0
+    (warning,) = [line for line in capsys.readouterr().err.splitlines() if "warning" in line]
+    assert warning.endswith("did you mean mapreduce.job.reduces?")
+
+
 def test_an_input_that_is_only_on_this_machine_gets_a_hint(there):
     assert "hdfs dfs -put" in refusal("job.py", "a.txt", "out")
 

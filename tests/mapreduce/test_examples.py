@@ -38,10 +38,13 @@ def test_wordcount(split_bytes):
 
 
 def test_average():
-    assert run(Average, b"a,1\r\nb,c, 2.5\n\na,2\n").text == b"a\t1.5\nb,c\t2.5\n"
+    assert run(Average, b"a,1\r\nb c, 2.5\n\n  \na,2\n").text == b"a\t1.5\nb c\t2.5\n"
 
 
-@pytest.mark.parametrize(("text", "message"), [(b"a,1\nb\n", "key,number"), (b"a,x\n", "'x'")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(b"a,1\nb\n", "key,number"), (b"a,2,5\nb\n", "not 'a,2,5'"), (b"a,x\n", "'x'")],
+)
 def test_average_refuses_a_bad_line(text, message):
     with pytest.raises(TaskFailed, match=f"(?s){message}.*in0 at offsets 0 to"):
         run(Average, text)

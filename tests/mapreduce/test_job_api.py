@@ -189,6 +189,7 @@ def test_a_missing_module_is_not_worth_another_attempt():
         ({"map": lambda self, offset, line: [(1, (x for x in line))]}, "must be picklable"),
         ({"map": lambda self, offset, line: sys.exit(3)}, "SystemExit: 3"),
         ({"map_batch": lambda self, keys, lines: [([1, 2], [1])]}, "different lengths"),
+        ({"Reduce": lambda self, key, values: ()}, "name it reduce"),
         ({"partition": lambda self, key, reducers: -1, "reducers": 2}, "0 to 1, not -1"),
         ({"group_by": "name"}, "0 has no field 'name'"),
         ({"aggregate": "sum"}, "these values have no sum"),
@@ -269,4 +270,4 @@ def test_a_total_order_of_large_records_is_even():
 def test_a_fault_found_in_a_batch_does_not_blame_the_current_record():
     text = b"bad\n" + b"good\n" * 10_000
     failure = failure_of(text, map=lambda self, _, line: [([] if line == "bad" else line, 1)])
-    assert str(failure).endswith(", or earlier")
+    assert str(failure).endswith("at offset 0, or in one of the next 8,191 records yielded")
