@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -44,8 +45,10 @@ async def serving_hadoop(
         log.info("Hadoop's own clients are not served, since %s is empty", NETWORKS.key)
         yield {}
         return
+    listener = open_port(daemon.bind_host, port)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)  # For hosts that vanish.
     server = await asyncio.get_running_loop().create_server(
-        partial(_Connection, front), sock=open_port(daemon.bind_host, port), backlog=1024
+        partial(_Connection, front), sock=listener, backlog=1024
     )
     try:
         yield {"ipc": port}
@@ -91,6 +94,8 @@ class _Connection(asyncio.Protocol):
         if not peer or len(front.transports) > front.transports_max:
             self._transport.abort()
             return
+        # asyncio sets this only on sockets that were made with an explicit protocol.
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._peer = join_address(*peer[:2])
         if not front.admission.admits(peer[0]):
             self._hang_up(errors.AccessDenied(f"{peer[0]} is not in {NETWORKS.key}"))
