@@ -158,6 +158,7 @@ class JobClient:
         if not has_committed and status.state != state_of(report):
             status.state, status.finished_ms = state_of(report), report.finished_ms
             status.diagnostics = report.diagnostics
+            _end_tasks(status)
         return record
 
     def _ask_master(
@@ -198,6 +199,17 @@ def state_of(report: ApplicationReport) -> pb.State.ValueType:
     if has_ended(report):
         return _FINAL_STATES[report.final_status]
     return pb.RUNNING if report.attempts else pb.WAITING
+
+
+def _end_tasks(status: pb.JobStatus) -> None:
+    """What still ran when the draft was saved has ended with the job."""
+    status.maps.running = status.reduces.running = 0
+    for task in status.tasks:
+        if task.state in (pb.WAITING, pb.RUNNING):
+            task.state = pb.KILLED
+        for attempt in task.attempts:
+            if attempt.state == pb.RUNNING:
+                attempt.state, attempt.finished_ms = pb.KILLED, status.finished_ms
 
 
 def _name_after(status: pb.JobStatus, report: ApplicationReport) -> None:
