@@ -119,7 +119,8 @@ class HadoopOnHowdah(Hadoop):
         super().__init__()
         self.install()
         self._root = howdah.cluster.config[DEFAULT_FS]
-        self._shell = [PEER_SCRIPT, "dfs", "-fs", self._root]
+        # Their XML has the replication of whichever HDFS was started last.
+        self._shell = [PEER_SCRIPT, "dfs", "-fs", self._root, "-D", "dfs.replication=3"]
         self._environment = os.environ | hadoop_home.export(howdah.cluster.config)
 
     def uri(self, path: str) -> str:

@@ -29,10 +29,12 @@ def hadoop_shell(bench: Bench, megabytes: int = 1000) -> Results:
         return Comparison(work, seconds, bench.on_hadoop(measure, runs), must=1)
 
     results = [
-        compare("Hadoop's shell, `-put` 1 GB", put, runs=2),
+        compare("Hadoop's shell, `-put` 1 GB, 3 replicas", put, runs=2),
         compare("Hadoop's shell, `-cat` 1 GB", cat, runs=5),
     ]
     for system, path in paths.items():
+        if system.dfs("-stat", "%r", path).split() != [b"3"]:
+            raise WrongOutput(f"{system.name} was not asked for three replicas")
         with bench.scratch() as scratch:
             if not filecmp.cmp(source, system.take(path, scratch / "copy"), shallow=False):
                 raise WrongOutput(f"{system.name} returned other bytes")

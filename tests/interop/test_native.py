@@ -2,12 +2,14 @@
 
 import os
 import random
+import sys
 from unittest.mock import patch
 
 import pytest
 
 from howdah.client.hdfs.blocks.locations import Locations
-from howdah.testing.cluster import wait_until
+from howdah.common.settings.cluster import DEFAULT_FS
+from howdah.testing.cluster import LocalCluster, wait_until
 from tests.interop.clients import MIB, SETTINGS, STORAGE, environment
 
 pytestmark = pytest.mark.interop
@@ -83,6 +85,16 @@ def test_hdfs_native_gets_every_block_of_a_long_file_in_one_call(new_cluster, ru
         fs.write_many((path, data[n : n + 1]) for n, path in enumerate(paths))
         fs.concat(paths[0], paths[1:])
         assert rust(cluster).read(paths[0]).read() == fs.read_bytes(paths[0]) == data
+
+
+def test_hdfs_native_hears_why_it_is_refused(cluster, tmp_path):
+    stranger = LocalCluster(tmp_path, settings={"fs.defaultFS": cluster.config[DEFAULT_FS]})
+    program = "import hdfs_native; hdfs_native.Client().get_file_info('/')"
+    variables, token_file = environment(stranger), "HADOOP_TOKEN_FILE_LOCATION"
+    without_token = {name: value for name, value in variables.items() if name != token_file}
+    for given, reason in [(variables, "not from this cluster"), (without_token, "has no token")]:
+        done = cluster.run(sys.executable, "-c", program, env=given, check=False, timeout=60)
+        assert reason in done.stderr
 
 
 def test_hdfs_cli_is_refused_by_default(cluster):
