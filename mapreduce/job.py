@@ -121,7 +121,7 @@ class Job:
         self.attempt.progress.set_status(str(text))
 
     @classmethod
-    def problem(cls) -> str | None:
+    def wrong_declaration(cls) -> str | None:
         """What is wrong with the declarations that a kind of job adds, such as a join."""
         return None
 
@@ -148,7 +148,12 @@ def check_job(job: type[Job]) -> None:
         declared_fields(job, attribute)
     if job.compress:
         codec_named(job.compress)
-    if problem := _wrong_value(job) or _wrong_names(job) or _wrong_mix(job) or job.problem():
+    if (
+        problem := _wrong_value(job)
+        or _wrong_names(job)
+        or _wrong_mix(job)
+        or job.wrong_declaration()
+    ):
         raise InvalidRequest(f"{job.__name__}: {problem}")
 
 

@@ -35,7 +35,7 @@ class Join(Job):
             yield from (self.join(key, None, right) for right in rights)
 
     @classmethod
-    def problem(cls) -> str | None:
+    def wrong_declaration(cls) -> str | None:
         if len(cls.inputs) != 2:
             return "a join declares two inputs, the left and then the right"
         if cls.how not in ("inner", "left", "right", "outer"):
@@ -60,11 +60,11 @@ class ReduceJoin(Join):
         return chain.from_iterable(filter(None, self.pair_up(key, lefts, rights)))
 
     @classmethod
-    def problem(cls) -> str | None:
+    def wrong_declaration(cls) -> str | None:
         is_reordered = cls.sort_values is not False or cls.group_by is not None
         if is_reordered or cls.reduce is not ReduceJoin.reduce or overrides(cls, "combine"):
             return "the join is its reduce, so it takes no reduce, combine, group_by or sort_values"
-        return super().problem()
+        return super().wrong_declaration()
 
 
 class BroadcastJoin(Join):
@@ -73,10 +73,10 @@ class BroadcastJoin(Join):
     reducers: int | Literal["auto"] = 0
 
     @classmethod
-    def problem(cls) -> str | None:
+    def wrong_declaration(cls) -> str | None:
         if cls.how in ("right", "outer"):
             return f"no one map knows what is unmatched, so a {cls.how} join needs a ReduceJoin"
-        return super().problem()
+        return super().wrong_declaration()
 
 
 class MergeJoin(Join):
@@ -85,7 +85,7 @@ class MergeJoin(Join):
     reducers: int | Literal["auto"] = 0
 
     @classmethod
-    def problem(cls) -> str | None:
+    def wrong_declaration(cls) -> str | None:
         if cls.total_order:
             return "a merge join cannot be sampled for total_order; sort its output in another job"
-        return super().problem()
+        return super().wrong_declaration()
