@@ -13,6 +13,7 @@ from howdah.common.errors import ConfigError
 from howdah.common.machine import measure_machine
 from howdah.common.members import is_highly_available, member_numbers
 from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME
+from howdah.common.settings.deploy import HOSTS
 from howdah.common.settings.failover import MEMBER
 from howdah.common.settings.namenode import REPLICATION
 from howdah.common.settings.nodemanager import NODE_CORES, NODE_MEMORY_MB
@@ -29,6 +30,11 @@ class LocalDaemons:
 
     def __init__(self, home: Path) -> None:
         self.config = Config.load(home)
+        if self.config[HOSTS]:
+            raise ConfigError(
+                f"the cluster in {home} runs on other machines: use `howdah deploy start`, "
+                "`howdah deploy stop` or `howdah deploy status`"
+            )
         self._daemons: dict[tuple[str, str], DaemonProcess] = {}
 
     def configure(

@@ -120,6 +120,8 @@ class _Link:
         where = f"the {self.peer} at {self._addresses[member]}"
         if failure.code() in _RETRIED:
             reason = str(failure.details()).rpartition("last error: ")[2].rpartition(": ")[2]
+            if "CERTIFICATE_VERIFY_FAILED" in str(failure.details()):
+                reason = "its certificate is not from the CA in HOWDAH_HOME, or has expired"
             message = f"cannot reach {where} ({reason}); `howdah status` shows what is running"
             return errors.Unavailable(message), False
         return errors.InternalError(f"{where} refused the call: {failure.details()}"), False

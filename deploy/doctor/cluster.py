@@ -43,8 +43,8 @@ def diagnose(config: Config) -> Iterator[tuple[str, Finding]]:
                     Finding("host", problem, "check that it is on, and can be logged in to")
                 ]
             yield from ((host.name, finding) for finding in findings)
-    # The masters would only keep us waiting, to say the same.
-    if not any(finding.kind == "reachability" for finding in here):
+    # Otherwise the masters would only keep us waiting, to say the same.
+    if not any(finding.kind in ("reachability", "trust") for finding in here):
         impatient = config.override({RETRY_PATIENCE_S.key: 0})
         yield from (("the cluster", finding) for finding in _ask_masters(impatient))
 

@@ -130,6 +130,6 @@ def _reach(config: Config, address: str) -> Finding | None:
     except Unavailable as error:
         if "CERTIFICATE_VERIFY_FAILED" not in str(error):
             return Finding("reachability", str(error), "restart the master there")
-        remedy = "get the cluster's present credentials: `howdah deploy restart` places them"
-        return Finding("certificate", f"{address} is not of the CA in {config.home}", remedy)
+        remedy = "ask the owner for new credentials; `howdah deploy restart` gives a host its own"
+        return Finding("trust", f"{address} is not of the CA in {config.home}", remedy)
     return None

@@ -45,9 +45,9 @@ def test_a_full_disk_and_a_certificate_that_is_running_out(tmp_path, monkeypatch
 def test_a_master_of_another_ca_is_named(new_cluster):
     cluster = new_cluster(settings={"howdah.tls.enabled": True}, roles=["namenode"])
     home = cluster.config_for("ana").home
-    assert not problems(Config.load(home), "certificate")
+    assert not problems(Config.load(home), "trust")
     (home / credentials.CA_FILE).write_bytes(certificates.new_ca()[0])
-    assert "is not of the CA" in problems(Config.load(home), "certificate")
+    assert "is not of the CA" in problems(Config.load(home), "trust")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import yaml
 from howdah.common.config import Config
 from howdah.common.errors import ConfigError
 from howdah.deploy.fleet.hosts import completed, listed_hosts, with_host
+from howdah.deploy.local import LocalDaemons
 
 MASTER = "m: {roles: [namenode, resourcemanager]}"
 
@@ -68,3 +69,9 @@ def test_replication_grows_with_a_small_cluster_unless_it_was_chosen():
 def test_a_mistake_is_named(hosts, message):
     with pytest.raises(ConfigError, match=message):
         completed(plan(hosts))
+
+
+def test_the_commands_for_one_machine_leave_a_deployed_cluster_alone(tmp_path):
+    Config(plan(MASTER).values, tmp_path).save()
+    with pytest.raises(ConfigError, match="howdah deploy start"):
+        LocalDaemons(tmp_path)

@@ -82,5 +82,5 @@ def test_a_client_works_through_a_rotation_without_one_error(new_cluster):
     rotate("finish", "bo")
     cluster.run("howdah", "example", "wordcount", "/open", "/counts")
     outdated = Config.load(cluster.home / "users/ana")
-    with FileSystem(config=outdated) as files, pytest.raises(Unavailable):
+    with FileSystem(config=outdated) as files, pytest.raises(Unavailable, match="the CA"):
         files.exists("/")
