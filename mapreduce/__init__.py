@@ -9,6 +9,16 @@ from howdah.mapreduce.fields import descending
 from howdah.mapreduce.formats.base import InputFormat, NullOutput, OutputFormat, Writer
 from howdah.mapreduce.formats.fixed import FixedLengthInput, FixedLengthOutput
 from howdah.mapreduce.formats.sequence import SequenceFileInput, SequenceFileOutput
+from howdah.mapreduce.formats.tables.declared import (
+    AvroInput,
+    AvroOutput,
+    CsvInput,
+    CsvOutput,
+    JsonLinesInput,
+    JsonLinesOutput,
+    ParquetInput,
+    ParquetOutput,
+)
 from howdah.mapreduce.formats.text import KeyValueInput, NLineInput, TextInput, TextOutput
 from howdah.mapreduce.formats.whole import WholeFileInput
 from howdah.mapreduce.job import Job, PairStream
@@ -18,20 +28,28 @@ from howdah.mapreduce.run.handle import JobFailed, JobHandle
 from howdah.mapreduce.run.submit import submit
 
 __all__ = [
+    "AvroInput",
+    "AvroOutput",
     "BroadcastJoin",
     "Committer",
+    "CsvInput",
+    "CsvOutput",
     "FixedLengthInput",
     "FixedLengthOutput",
     "InputFormat",
     "Job",
     "JobFailed",
     "JobHandle",
+    "JsonLinesInput",
+    "JsonLinesOutput",
     "KeyValueInput",
     "MergeJoin",
     "NLineInput",
     "NullOutput",
     "OutputFormat",
     "PairStream",
+    "ParquetInput",
+    "ParquetOutput",
     "ReduceJoin",
     "SequenceFileInput",
     "SequenceFileOutput",

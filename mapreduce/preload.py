@@ -22,6 +22,9 @@ _MODULES = (
     "howdah.client.hdfs.small_files",
     "howdah.common.security.certificates",
     "howdah.mapreduce.formats.lines",
+    "howdah.mapreduce.formats.tables.csv",
+    "howdah.mapreduce.formats.tables.jsonl",
+    "howdah.mapreduce.formats.tables.parquet",
     "howdah.mapreduce.task.sampling",
     "yaml",
 )

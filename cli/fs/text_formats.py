@@ -13,6 +13,9 @@ from howdah.common.errors import InvalidRequest
 from howdah.common.sequence.container import SequenceReader
 from howdah.common.sequence.writables import writable_for
 
+# Parquet and Avro: these are read by seeking, and printed as JSON Lines.
+_TABLE = re.compile(rb"(?P<parquet>PAR1\x15)|(?P<avro>Obj\x01)")
+
 
 class _Format(NamedTuple):
     suffix: str
@@ -35,9 +38,27 @@ _FORMATS = (
 )
 
 
+def _table(item: Item, name: str) -> Iterator[bytes]:
+    from howdah.common.config import Config
+    from howdah.mapreduce.formats.base import Piece
+    from howdah.mapreduce.formats.tables.declared import FORMATS
+    from howdah.mapreduce.formats.tables.jsonl import as_json_lines
+
+    size = item.fs.stat(item.path).size
+    with item.fs.open(item.path, "rb") as file:
+        try:
+            for chunk in FORMATS[name][0]().read_chunks(file, Piece("", 0, size, size), Config()):
+                yield as_json_lines(chunk.records()[1])
+        except Damaged as error:
+            raise InvalidRequest(f"`{item.shown}' cannot be read: {error}") from None
+
+
 def as_text(item: Item, chunks: Iterator[bytes | memoryview]) -> Iterator[bytes | memoryview]:
     """The file decoded if its first bytes or its name tell of a format, and else as it is."""
     first = bytes(next(chunks, b""))
+    if table := _TABLE.match(first):
+        yield from _table(item, str(table.lastgroup))
+        return
     signed = (known for known in _FORMATS if known.signature and re.match(known.signature, first))
     named = (known for known in _FORMATS if item.name.endswith(known.suffix))
     known = next(chain(signed, named), None)
