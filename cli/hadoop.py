@@ -7,6 +7,7 @@ from howdah.cli.running import run_command
 
 _SUBCOMMANDS = {
     "fs": ("fs.shell:main", "work with files"),
+    "distcp": ("transfer.distcp:main", "copy trees in parallel, between any two URLs"),
     "jar": ("jobs.streaming.command:jar", "run a Streaming job"),
     "version": VERSION,
 }

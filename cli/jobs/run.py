@@ -125,7 +125,7 @@ def _choices(options: Namespace) -> dict[str, Any]:
     return chosen | {"params": parse_definitions(options.definitions)}
 
 
-def watch(handle: JobHandle, began_s: float) -> int:
+def watch(handle: JobHandle, began_s: float, *, names_output: bool = True) -> int:
     _tell(f"Running job: {handle.id}")
     try:
         status = handle.wait(ProgressDisplay(sys.stderr).show)
@@ -137,7 +137,8 @@ def watch(handle: JobHandle, began_s: float) -> int:
         raise
     _tell(format_counters(status))
     _tell(f"{handle.id} succeeded in {time.monotonic() - began_s:.1f} s")
-    _tell(f"Output directory: {status.output}")
+    if names_output:
+        _tell(f"Output directory: {status.output}")
     return 0
 
 

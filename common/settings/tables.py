@@ -1,4 +1,4 @@
-"""Tables and object stores"""
+"""Tables, object stores and ingest"""
 
 from howdah.common.settings import kinds
 
@@ -17,3 +17,9 @@ CSV_RECORD_BYTES_MAX = kinds.size(
 S3_ENDPOINT = kinds.text("fs.s3a.endpoint", "", "The URL of an S3 service other than Amazon's.")
 S3_ACCESS_KEY = kinds.text("fs.s3a.access.key", "", "The id of the key for `s3://` and `s3a://`.")
 S3_SECRET_KEY = kinds.text("fs.s3a.secret.key", "", "The secret of that key.")
+ROLL_BYTES = kinds.size(
+    "howdah.ingest.roll-size", "128m", "`howdah ingest` closes a file at this size.", minimum=1
+)
+ROLL_INTERVAL_S = kinds.duration(
+    "howdah.ingest.roll-interval", "5m", "It closes a file this long after its first line."
+)

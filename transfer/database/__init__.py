@@ -1,0 +1,1 @@
+"""Tables in SQL databases, as the input and output of jobs."""

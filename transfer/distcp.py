@@ -1,0 +1,193 @@
+"""Copies trees between any two file systems, as a job. Each copy is read back before it is named."""
+
+from __future__ import annotations
+
+import errno
+import heapq
+import posixpath
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from fastcrc import crc32
+
+from howdah.client.hdfs.base import FAILURES, BaseFileSystem, checked, staging_path
+from howdah.client.hdfs.status import FileStatus
+from howdah.client.hdfs.uris import FileSystems
+from howdah.common.config import Config
+from howdah.common.errors import InvalidRequest, os_error
+from howdah.common.settings.master import MAP_SPECULATIVE
+from howdah.mapreduce.formats.base import Chunk, NullOutput, Piece, Source
+from howdah.mapreduce.job import Job
+
+COUNTERS = "DistCp Counters"
+_FILE_COST_BYTES = 1024**2  # Making a file takes as long as copying this much.
+
+
+class Root(NamedTuple):
+    """The URI of a file or folder, and that of its copy."""
+
+    source: str
+    target: str
+
+
+def find_roots(
+    patterns: Sequence[str], target: str, file_systems: FileSystems, *, merges: bool
+) -> list[Root]:
+    """As `cp -r` does, unless it `merges`: then folders' contents go straight into the target."""
+    found = []
+    for pattern in patterns:
+        fs = file_systems.holding(pattern)
+        if not (matches := [it] if (it := fs.stat_or_none(pattern)) else fs.glob(pattern)):
+            raise os_error(errno.ENOENT, fs.qualify(pattern))
+        found += [(fs.qualify(status.path), status) for status in matches]
+    fs = file_systems.holding(target)
+    target, goes_inside = fs.qualify(target), len(found) > 1 or fs.is_dir(target)
+    roots = []
+    for source, status in found:
+        keeps_name = goes_inside and not (merges and status.is_dir)
+        roots.append(
+            root := Root(source, posixpath.join(target, status.name) if keeps_name else target)
+        )
+        if any(_holds(outer, inner) for outer, inner in (root, root[::-1])):
+            raise InvalidRequest(f"cannot copy {source} to {root.target}: one holds the other")
+    for outer, inner in pairwise(sorted(map(_as_folder, roots))):
+        if inner.startswith(outer):
+            raise InvalidRequest(f"{inner[:-1]} is among the sources twice")
+    return roots
+
+
+class CopyList(Source):
+    """Every file of the roots, shared out evenly. A record is its URI, and that of its copy."""
+
+    settings = {MAP_SPECULATIVE.key: "false"}
+
+    def __init__(self, roots: Sequence[Root], maps_max: int | None = None) -> None:
+        self._roots = sorted(roots, key=_as_folder)
+        self._maps_max = maps_max
+
+    def plan(self, file_systems: FileSystems, slots: int) -> list[list[Piece]]:
+        files = []
+        for target, (source, status) in _entries(self._roots, file_systems).items():
+            if not status.is_dir:
+                files.append(Piece(source, 0, status.size + _FILE_COST_BYTES, status.size))
+            elif not file_systems.holding(source).listdir(source):
+                file_systems.holding(target).mkdirs(target)
+        splits: list[list[Piece]] = [[] for _ in files[: self._maps_max or slots]]
+        loads = [(0, index) for index in range(len(splits))]
+        for file in sorted(files, key=lambda piece: -piece.length):
+            load, index = loads[0]
+            splits[index].append(file)
+            heapq.heapreplace(loads, (load + file.length, index))
+        return splits
+
+    def fetch(self, piece: Piece, config: Config) -> Iterator[Chunk]:
+        root = self._roots[bisect_right(self._roots, f"{piece.uri}/", key=_as_folder) - 1]
+        yield Chunk([0], [piece.uri], [_target_of(root, piece.uri)])
+
+
+class DistCp(Job):
+    reducers = 0
+    output_format = NullOutput()
+    #: What becomes of a file that the target has: "skip", "update" or "overwrite".
+    existing = "skip"
+    #: Whether an update reads files of one size, to see if they differ.
+    compares_checksums = True
+
+    def map(self, source: str, target: str) -> None:
+        self.status(f"copying {source}")
+        size = self._fs(source).stat(source).size
+        found = self._fs(target).stat_or_none(target)
+        if found and found.is_dir:
+            raise InvalidRequest(f"cannot copy the file {source} over the folder {target}")
+        if found and self._keeps(source, target, found.size == size):
+            verb = "Skipped"
+        else:
+            verb = "Copied"
+            self._copy(source, target)
+        self.count(f"Files {verb}", group=COUNTERS)
+        self.count(f"Bytes {verb}", size, group=COUNTERS)
+
+    def _keeps(self, source: str, target: str, has_its_size: bool) -> bool:
+        if self.existing != "update":
+            return self.existing == "skip"
+        return has_its_size and (
+            not self.compares_checksums or self._checksum(source) == self._checksum(target)
+        )
+
+    def _copy(self, source: str, target: str) -> None:
+        fs, staged = self._fs(target), staging_path(target)
+        try:
+            with fs.open(staged, "wb") as file:
+                checksum = self._checksum(source, file.write)
+            if self._checksum(staged) != checksum:
+                raise os_error(errno.EIO, target, f"its checksum is not that of {source}")
+            fs.rename(staged, target, overwrite=True)
+        except BaseException:
+            with suppress(*FAILURES):
+                fs.delete(staged, missing_ok=True)
+            raise
+
+    def _checksum(self, uri: str, also: Callable[[bytes], object] = len) -> tuple[int, int]:
+        """The size and the CRC32C. `also` gets the content."""
+        size = crc = 0
+        for chunk in map(bytes, self._fs(uri).read_chunks(uri)):
+            also(chunk)
+            size, crc = size + len(chunk), crc32.iscsi(chunk, crc)
+            self.attempt.progress.tick()
+        return size, crc
+
+    def _fs(self, uri: str) -> BaseFileSystem:
+        return self.attempt.file_systems.holding(uri)
+
+
+def delete_extras(roots: Sequence[Root], file_systems: FileSystems) -> int:
+    """Deletes from the copies of folders what the sources lack, by way of the trash on HDFS."""
+    wanted = _entries(roots, file_systems)
+    fs = file_systems.holding(roots[0].target)
+    extras = [
+        entry.path
+        for target, (_, status) in wanted.items()
+        if status.is_dir
+        for entry in fs.scandir(target)
+        if fs.qualify(entry.path) not in wanted
+    ]
+    remaining = extras
+    if fs.uri.startswith("hdfs:"):
+        from howdah.client.hdfs.filesystem import FileSystem
+        from howdah.client.hdfs.trash import Trash
+
+        assert isinstance(fs, FileSystem)
+        trash = Trash(fs)
+        remaining = [path for path in extras if not trash.put(path)]
+    checked(fs.delete_many(remaining, recursive=True))
+    return len(extras)
+
+
+def _entries(roots: Sequence[Root], file_systems: FileSystems) -> dict[str, tuple[str, FileStatus]]:
+    """The URI and status of every source file and folder, by the URI of its copy."""
+    entries: dict[str, tuple[str, FileStatus]] = {}
+    for root in roots:
+        fs = file_systems.holding(root.source)
+        for status in chain([fs.stat(root.source)], fs.walk(root.source)):
+            source = fs.qualify(status.path)
+            other, known = entries.setdefault(target := _target_of(root, source), (source, status))
+            if other != source and not (known.is_dir and status.is_dir):
+                raise InvalidRequest(f"both {other} and {source} would be copied to {target}")
+    return entries
+
+
+def _target_of(root: Root, source: str) -> str:
+    inner = source.removeprefix(root.source).lstrip("/")
+    return posixpath.join(root.target, inner) if inner else root.target
+
+
+def _holds(outer: str, inner: str) -> bool:
+    return f"{inner}/".startswith(f"{outer.rstrip('/')}/")
+
+
+def _as_folder(root: Root) -> str:
+    """It sorts just before all that the root holds."""
+    return f"{root.source.rstrip('/')}/"
