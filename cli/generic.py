@@ -43,7 +43,7 @@ def parse_generic(argv: list[str]) -> tuple[Config, bool, list[str]]:
         else:
             values |= parse_definitions([value]) if option == "-D" else {DEFAULT_FS.key: value}
     chosen = [values.pop(key) for key in (DEFAULT_FS.key, *DEFAULT_FS.old_names) if key in values]
-    local = bool(chosen) and _is_local(chosen[0], config)
+    config, local = _select(chosen[0], config) if chosen else (config, False)
     return config.override(values), local, rest
 
 
@@ -53,13 +53,15 @@ def confirm(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _is_local(uri: str, config: Config) -> bool:
-    from howdah.client.hdfs.uris import require_known, split_uri
+def _select(uri: str, config: Config) -> tuple[Config, bool]:
+    """A name service's own URI selects it alone, without the mount table."""
+    from howdah.client.hdfs.uris import KnownUris, split_uri
+    from howdah.common.federation import name_service
 
     if uri == "local" or split_uri(uri).scheme == "file":
-        return True
-    require_known(uri if "://" in uri else f"hdfs://{uri}", config[DEFAULT_FS])
-    return False
+        return config, True
+    name = KnownUris(config).service_of(uri if "://" in uri else f"hdfs://{uri}")
+    return name_service(config, name).config if name else config, False
 
 
 def _read_xml(path: str) -> dict[str, str]:

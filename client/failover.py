@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest, Unavailable
+from howdah.common.federation import name_services
 from howdah.common.members import is_highly_available, member_addresses, member_name
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.credentials import Credentials
@@ -27,6 +28,17 @@ class Standing(NamedTuple):
 
 def standings(config: Config, role: str, credentials: Credentials | None = None) -> list[Standing]:
     return [standing(config, role, name, credentials) for name in _addresses(config, role)]
+
+
+def all_standings(
+    config: Config, role: str, credentials: Credentials | None = None
+) -> list[Standing]:
+    """Those of further name services too, with names such as logs-nn1."""
+    return standings(config, role, credentials) + [
+        member._replace(name=f"{service.name}-{member.name}")
+        for service in (name_services(config)[1:] if role == "namenode" else [])
+        for member in standings(service.config, role, credentials)
+    ]
 
 
 def standing(

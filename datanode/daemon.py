@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
+from collections.abc import Callable
 from contextlib import AsyncExitStack
-from functools import cache
+from functools import cache, partial
 
 from howdah.common.addresses import each_address
 from howdah.common.daemon import Daemon, allow_many_open_files
+from howdah.common.federation import name_service, name_services
 from howdah.common.ipc.admission import Admission
 from howdah.common.presence import lock_folder
 from howdah.common.settings import datanode as settings
@@ -44,15 +47,37 @@ async def serve(daemon: Daemon) -> None:
             info_port=0,
             ipc_port=port,
         )
-        announce_once = cache(lambda: daemon.ready(transfer=listener.port))
-        pool = PoolService(identity, pools, server, config)
-        async with AsyncExitStack() as stack:
-            stack.enter_context(daemon.monitor.watching(pool.read_metrics))
+        services = [
+            PoolService(identity, pools, server, config, service.name)
+            for service in name_services(config)
+        ]
+        await _serve_pools(daemon, services, cache(lambda: daemon.ready(transfer=listener.port)))
+
+
+async def _serve_pools(
+    daemon: Daemon, pools: list[PoolService], announce: Callable[[], None]
+) -> None:
+    """Each pool is served as soon as it is joined, and the daemon is ready once all are."""
+    unjoined = set(pools)
+
+    def joined(pool: PoolService) -> None:
+        unjoined.discard(pool)
+        if not unjoined:
+            announce()
+
+    def serves_others() -> bool:
+        return len(pools) > 1 and not unjoined
+
+    async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
+        stack.enter_context(daemon.monitor.watching(pools[0].read_metrics))  # The disks are shared.
+        for pool in pools:
+            stack.enter_context(daemon.monitor.watching(pool.read_problems))
+            addresses = name_service(daemon.config, pool.name).config[NAMENODE_ADDRESS]
             namenodes = [
                 await stack.enter_async_context(daemon.connect("NameNode", address))
-                for address in each_address(config[NAMENODE_ADDRESS])
+                for address in each_address(addresses)
             ]
-            await pool.run(namenodes, announce_once)
+            tasks.create_task(pool.run(namenodes, partial(joined, pool), serves_others))
 
 
 def _open_volumes(daemon: Daemon) -> Volumes:

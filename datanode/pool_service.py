@@ -13,6 +13,7 @@ from howdah.common.monitoring.monitor import Metric, Problem, Readings
 from howdah.common.rpc.channel import AsyncChannel
 from howdah.common.settings import datanode as settings
 from howdah.common.settings.cluster import NODE_RACK
+from howdah.common.settings.federation import MAIN
 from howdah.datanode.commands import Commands
 from howdah.datanode.reports import News
 from howdah.datanode.scanner import Scanner
@@ -28,8 +29,14 @@ log = logging.getLogger(__name__)
 
 class PoolService:
     def __init__(
-        self, identity: DatanodeId, pools: Pools, server: TransferServer, config: Config
+        self,
+        identity: DatanodeId,
+        pools: Pools,
+        server: TransferServer,
+        config: Config,
+        name: str = MAIN,
     ) -> None:
+        self.name = name  # Of its name service.
         self._identity, self._pools, self._server, self._config = identity, pools, server, config
         self._epoch = 0  # The highest that any NameNode has shown.
         self._sessions: list[Session] = []
@@ -37,12 +44,20 @@ class PoolService:
         self._listeners: dict[str, list[News]] = {}  # By pool.
         self._last_usage = wire.Usage()
 
-    async def run(self, namenodes: Sequence[AsyncChannel], on_joined: Callable[[], None]) -> None:
-        """Until cancelled. `on_joined` follows each full report to an active NameNode."""
+    async def run(
+        self,
+        namenodes: Sequence[AsyncChannel],
+        on_joined: Callable[[], None],
+        serves_others: Callable[[], bool],
+    ) -> None:
+        """Until cancelled. `on_joined` follows each full report to an active NameNode.
+
+        A NameNode of another cluster stops the DataNode, unless it serves other name services.
+        """
         self._sessions = [Session(namenode, self, self._config) for namenode in namenodes]
         async with asyncio.TaskGroup() as tasks:
             for session in self._sessions:
-                tasks.create_task(session.run(on_joined))
+                tasks.create_task(session.run(on_joined, serves_others))
 
     def read_metrics(self) -> Readings:
         """As of the last heartbeat, so that a disk that hangs cannot hang the reader."""
@@ -51,8 +66,11 @@ class PoolService:
         yield Metric("datanode_storage_bytes", "This DataNode's space.", space, "kind")
         yield Metric("datanode_transfers", "Block transfers in progress.", len(self._server.busy))
         yield Metric("datanode_failed_disks", "Disks that were given up.", usage.failed_volumes)
+
+    def read_problems(self) -> Readings:
         if all(time.monotonic() > session.overdue_at for session in self._sessions):
-            yield Problem("the NameNode does not answer")
+            whose = "" if self.name == MAIN else f" of {self.name}"
+            yield Problem(f"the NameNode{whose} does not answer")
 
     async def register(self, namenode: AsyncChannel, patience_s: float) -> wire.RegisterResponse:
         """On return, older epochs are fenced and their deletions done, so a report will hold."""
@@ -60,7 +78,7 @@ class PoolService:
         request = wire.RegisterRequest(
             id=self._identity,
             rack=self._config[NODE_RACK],
-            cluster_id=volumes.cluster_id,
+            cluster_id=volumes.cluster_ids.get(self.name, ""),
             usage=await asyncio.to_thread(self.usage),
         )
         try:
@@ -69,7 +87,7 @@ class PoolService:
             folders = " and ".join(str(volume.root) for volume in volumes.all)
             raise ClusterMismatch(f"{mismatch} (this DataNode's blocks are in {folders})") from None
         self._epoch = max(self._epoch, joined.epoch)
-        await asyncio.to_thread(volumes.join, joined.cluster_id)
+        await asyncio.to_thread(volumes.join, joined.cluster_id, self.name)
         for _, commands in list(self._attached.values()):
             await asyncio.to_thread(commands.wait_for_deletions)
         return joined

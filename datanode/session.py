@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from howdah.common.config import Config
 from howdah.common.errors import InternalError, Unavailable
-from howdah.common.fs_errors import UnknownSession
+from howdah.common.fs_errors import ClusterMismatch, UnknownSession
 from howdah.common.rpc.channel import AsyncChannel
 from howdah.common.settings import datanode as settings
 from howdah.common.settings.namenode import HEARTBEAT_INTERVAL_S
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 _PATIENCE_S = 30
 _HEARTBEAT_SLACK_S = 10
 _PAUSE_AFTER_BUG_S = 1
+_PAUSE_AFTER_MISMATCH_S = 5
 
 
 class Session:
@@ -39,7 +40,7 @@ class Session:
         self._timeout_s = config[HEARTBEAT_INTERVAL_S] + _HEARTBEAT_SLACK_S
         self.overdue_at = 0.0  # When the NameNode's next answer should have come.
 
-    async def run(self, on_joined: Callable[[], None]) -> None:
+    async def run(self, on_joined: Callable[[], None], serves_others: Callable[[], bool]) -> None:
         """Until cancelled. It outlasts any absence of the NameNode."""
         news: News | None = None
         while True:
@@ -56,6 +57,11 @@ class Session:
                 log.warning("registering again: %s", group.exceptions[0])
                 while news and news.take():  # Or it would pile up. The full report covers it.
                     pass
+            except* ClusterMismatch as group:
+                if not serves_others():
+                    raise
+                log.error("not serving %s: %s", self._pool.name, group.exceptions[0])
+                await asyncio.sleep(_PAUSE_AFTER_MISMATCH_S)
             except* InternalError as group:
                 log.error("registering again: %s", group.exceptions[0])
                 await asyncio.sleep(_PAUSE_AFTER_BUG_S)

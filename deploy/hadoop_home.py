@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 from google.protobuf import proto
 
 from howdah.common.config import Config
+from howdah.common.federation import name_services
 from howdah.common.members import member_numbers
 from howdah.common.security.credentials import Credentials, write_secret
 from howdah.common.security.tokens import KIND, Token
@@ -26,6 +27,7 @@ _STREAMING_JAR = "share/hadoop/tools/lib/hadoop-streaming.jar"  # Found by name,
 _FAILOVER_PROVIDER = "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider"
 #: Java notices a frozen active only by this timeout. The NameNode holds no call past 10 s.
 _PAIR_TIMEOUT_MS = "15000"
+_MOUNT_TABLE = "howdah"
 _TOKEN_FILE_HEADER = b"HDTS\x01"
 
 
@@ -57,7 +59,22 @@ def _core_site(config: Config) -> dict[str, str]:
         DEFAULT_FS.key: config[DEFAULT_FS],
         "hadoop.security.authentication": "SIMPLE",  # In lower case, hdfs-native ignores the token.
         **({"ipc.client.rpc-timeout.ms": _PAIR_TIMEOUT_MS} if config[HADOOP_ADDRESSES] else {}),
+        **_mount_table(config),
     }
+
+
+def _mount_table(config: Config) -> dict[str, str]:
+    """ViewFs, which is Hadoop's form of a mount table in the client."""
+    table = f"fs.viewfs.mounttable.{_MOUNT_TABLE}"
+    links = {
+        f"{table}.link.{point}": service.config[DEFAULT_FS] + point
+        for service in name_services(config)
+        for point in service.mounts
+    }
+    if not links:
+        return {}
+    rest = config[DEFAULT_FS].rstrip("/") + "/"
+    return {DEFAULT_FS.key: f"viewfs://{_MOUNT_TABLE}", f"{table}.linkFallback": rest, **links}
 
 
 def _hdfs_site(config: Config) -> dict[str, str]:
@@ -67,18 +84,27 @@ def _hdfs_site(config: Config) -> dict[str, str]:
         BLOCK_SIZE.key: str(config[BLOCK_SIZE]),
         # Or a write fails with a DataNode whenever there is no spare one to take its place.
         "dfs.client.block.write.replace-datanode-on-failure.best-effort": "true",
-        **_name_service(config),
+        **_name_services(config),
     }
 
 
-def _name_service(config: Config) -> dict[str, str]:
+def _name_services(config: Config) -> dict[str, str]:
+    """Of those that go by a name and not by an address."""
+    named = {
+        urlsplit(service.config[DEFAULT_FS]).netloc: service.config
+        for service in name_services(config)
+        if service.config[HADOOP_ADDRESSES]
+    }
+    properties = {"dfs.nameservices": ",".join(named)} if named else {}
+    for service, own in named.items():
+        properties |= _members(service, own)
+    return properties
+
+
+def _members(service: str, config: Config) -> dict[str, str]:
     """Tells Hadoop's clients of both NameNodes of a pair, which they try in turn."""
-    if not config[HADOOP_ADDRESSES]:
-        return {}
-    service = urlsplit(config[DEFAULT_FS]).netloc
     members = dict(zip(member_numbers(config, "namenode"), config[HADOOP_ADDRESSES], strict=True))
     return {
-        "dfs.nameservices": service,
         f"dfs.ha.namenodes.{service}": ",".join(members),
         **{f"{HADOOP_ADDRESSES.key}.{service}.{name}": at for name, at in members.items()},
         f"dfs.client.failover.proxy.provider.{service}": _FAILOVER_PROVIDER,
@@ -107,7 +133,7 @@ def _token_services(config: Config) -> list[str]:
 
 def _token_file(config: Config, token: Token) -> bytes:
     stored = TokenFile()
-    for service in _token_services(config):
+    for service in (it for own in name_services(config) for it in _token_services(own.config)):
         entry = hdfs_pb2.Token(
             identifier=token.identifier.pack(),
             password=token.password,

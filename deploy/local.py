@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import fcntl
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from howdah.common.config import Config
 from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
+from howdah.common.federation import name_service, name_services
 from howdah.common.machine import measure_machine
 from howdah.common.members import is_highly_available, member_numbers
 from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME
 from howdah.common.settings.deploy import HOSTS
 from howdah.common.settings.failover import MEMBER
+from howdah.common.settings.federation import MAIN, NAME_SERVICES, OWN_NAME_SERVICE
 from howdah.common.settings.namenode import REPLICATION
 from howdah.common.settings.nodemanager import NODE_CORES, NODE_MEMORY_MB
-from howdah.deploy import setup
+from howdah.deploy import federation, setup
 from howdah.deploy.process import DaemonProcess, start_all, stop_all
-from howdah.deploy.roles import MASTER_ROLES, WORKER_ROLES, default_folder
+from howdah.deploy.roles import MASTER_ROLES, NAMING_ROLES, WORKER_ROLES, default_folder
 
 NODES_MAX = 64
 _REPLICAS = 3
+
+
+class _Place(NamedTuple):
+    service: str = MAIN
+    member: str = ""  # Empty, like the number, without high availability.
+    number: int = 0
 
 
 class LocalDaemons:
@@ -44,11 +53,15 @@ class LocalDaemons:
         *,
         usual_ports: bool = True,
         ha: bool = False,
+        mounts: Sequence[str] = (),
     ) -> None:
         """Creates or grows the cluster, and saves these settings in it."""
         with self._exclusively():
             stored = Config.load(self.config.home)
             config = _resized(stored, nodes).override(settings or {}, strict=True)
+            config = federation.with_mounts(config, mounts)
+            if config[NAME_SERVICES] != stored[NAME_SERVICES]:
+                self._require_down("the mount table")
             if as_pairs := ha or is_highly_available(config):
                 self._require_ready_for_pairs(stored)
             self.config = setup.prepare(config, usual_ports=usual_ports, as_pairs=as_pairs)
@@ -86,14 +99,21 @@ class LocalDaemons:
         return masters + [self.daemon(role, node) for node in nodes for role in WORKER_ROLES]
 
     def daemon(self, role: str, node: str = "") -> DaemonProcess:
-        """A worker is on node1, node2, … The members of a pair are nn1, nn2, rm1 and rm2."""
-        members = self._members(role)
-        node = node or next(iter(members), "")
+        """A worker is on node1, node2, … The members of a pair are nn1, nn2, rm1 and rm2.
+
+        The NameNode of a further name service goes by its name, as in logs, or logs-nn1.
+        """
+        places = {} if role in WORKER_ROLES else self._places(role)
+        node = node or next(iter(places), "")
         if (role, node) not in self._daemons:
-            number = members.get(node)
-            # The first member has the folder of the single daemon that it may once have been.
-            folder = default_folder(self.config, role, "" if number == 1 else node)
-            settings = {MEMBER.key: number} if number else {NODE_NAME.key: node} if node else {}
+            settings: dict[str, object] = {NODE_NAME.key: node}
+            folder = default_folder(self.config, role, node)
+            if place := places.get(node):
+                settings = {MEMBER.key: place.number} if place.number else {}
+                settings |= {OWN_NAME_SERVICE.key: place.service} if place.service != MAIN else {}
+                # The first member has the folder of the single daemon that it may once have been.
+                member = place.member if place.number > 1 else ""
+                folder = default_folder(self.config.override(settings), role, member)
             self._daemons[role, node] = DaemonProcess(
                 role, node, folder, self.config.home, settings
             )
@@ -109,26 +129,42 @@ class LocalDaemons:
             from howdah.client.failover import ROLES, standing
 
             for daemon in [it for it in states if it.role in ROLES and it.pid]:
-                state = standing(self.config, daemon.role, daemon.node).state
+                service, member, _ = self._places(daemon.role)[daemon.node]
+                state = standing(
+                    name_service(self.config, service).config, daemon.role, member
+                ).state
                 states[daemon] = "running" if state == "unreachable" else state
         return states
 
     def _masters(self) -> list[tuple[str, str]]:
-        if not is_highly_available(self.config):
-            return [(role, "") for role in MASTER_ROLES]
-        roles = ["etcd", *(role for role in MASTER_ROLES if role != "secondarynamenode")]
-        return [(role, name) for role in roles for name in self._members(role) or [""]]
+        roles = list(MASTER_ROLES)
+        if is_highly_available(self.config):
+            roles = ["etcd", *(role for role in roles if role != "secondarynamenode")]
+        return [(role, name) for role in roles for name in self._places(role)]
 
-    def _members(self, role: str) -> dict[str, int]:
-        return member_numbers(self.config, role) if is_highly_available(self.config) else {}
+    def _places(self, role: str) -> dict[str, _Place]:
+        """The daemons of a master's role, by name."""
+        services, places = name_services(self.config), {}
+        for service in services if role in NAMING_ROLES else services[:1]:
+            members = (
+                member_numbers(service.config, role) if is_highly_available(self.config) else {}
+            )
+            for member, number in (members or {"": 0}).items():
+                name = member if service.name == MAIN else f"{service.name}-{member}".rstrip("-")
+                places[name] = _Place(service.name, member, number)
+        return places
 
     def _require_ready_for_pairs(self, stored: Config) -> None:
         from howdah.deploy.etcd import require_installed
 
         require_installed()
-        if not is_highly_available(stored) and any(daemon.pid for daemon in self.all()):
+        if not is_highly_available(stored):
+            self._require_down("the pairs")
+
+    def _require_down(self, news: str) -> None:
+        if any(daemon.pid for daemon in self.all()):
             raise ConfigError(
-                "every daemon must restart to learn of the pairs: run `howdah down` first. "
+                f"every daemon must restart to learn of {news}: run `howdah down` first. "
                 "The data is kept"
             )
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from howdah.common.addresses import advertised_host, each_address, join_address, split_address
 from howdah.common.config import Config
 from howdah.common.errors import ConfigError
+from howdah.common.federation import ADDRESS_KEYS, name_services, with_entry
 from howdah.common.members import KEEPER_PORT_OFFSET, hadoop_addresses
 from howdah.common.security import credentials
 from howdah.common.settings.cluster import DEFAULT_FS, NAMENODE_ADDRESS, RESOURCEMANAGER_ADDRESS
@@ -34,6 +35,11 @@ def paired(config: Config, free_port: Callable[[int], int]) -> Config:
     if not config[HADOOP_ADDRESSES]:
         changes[HADOOP_ADDRESSES.key] = doubled(hadoop_addresses(config))
         changes[DEFAULT_FS.key] = f"hdfs://{NAME_SERVICE}"
+    for service in name_services(config)[1:]:
+        own = each_address(service.config[NAMENODE_ADDRESS]), service.config[HADOOP_ADDRESSES]
+        if all(own):
+            pair = dict[str, object](zip(ADDRESS_KEYS, map(doubled, own), strict=True))
+            config = with_entry(config, service.name, pair)
     return config.override(changes)
 
 

@@ -11,12 +11,13 @@ from howdah.common.addresses import advertised_host, join_address, require_loopb
 from howdah.common.config import Config
 from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
+from howdah.common.federation import name_services
 from howdah.common.members import is_highly_available
 from howdah.common.security import credentials
 from howdah.common.security.authority import Authority
 from howdah.common.settings import cluster, web
 from howdah.common.settings.kinds import Setting
-from howdah.deploy import pairs
+from howdah.deploy import federation, pairs
 
 #: Each master's address setting: what precedes the host, and the usual port.
 ADDRESSES: dict[Setting[str], tuple[str, int]] = {
@@ -41,7 +42,9 @@ def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False)
     config = config.override(missing)
     if as_pairs:
         config = pairs.paired(config, free_port)
-    pairs.check(config)
+    config = federation.addressed(config, free_port)
+    for service in name_services(config):
+        pairs.check(service.config)
     make_folder(config.home)
     _make_secrets(config)
     if is_highly_available(config):

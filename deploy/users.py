@@ -8,6 +8,7 @@ from pathlib import Path
 
 from howdah.client import FileSystem
 from howdah.client.hdfs.admin import Admin
+from howdah.client.hdfs.mount_points import make_mount_points
 from howdah.client.yarn.client import YarnClient
 from howdah.common.config import FILE_NAME, Config
 from howdah.common.errors import InvalidRequest
@@ -21,9 +22,10 @@ _SAFE_MODE_TIMEOUT_S = 60
 
 
 def wait_until_writable(config: Config) -> None:
-    """And sees to it that the owner has a home folder."""
+    """And sees to it that the mount points and the owner's home folder exist."""
     with FileSystem(config=config) as files:
         Admin(files).wait_out_of_safe_mode(_SAFE_MODE_TIMEOUT_S)
+        make_mount_points(files)
         make_home_folder(files, config[SUPERUSER])
 
 
@@ -55,5 +57,7 @@ def revoke(config: Config, user: str) -> None:
         raise InvalidRequest(f"{user} owns the cluster and holds its keys, so needs no token")
     revocation = Revocation(user=user, issued_until_ms=int(time.time() * 1000))
     with FileSystem(config=config) as files, YarnClient(config) as yarn:
-        Admin(files).revoke_tokens(revocation)
-        yarn.revoke_tokens(revocation)
+        try:
+            Admin(files).revoke_tokens(revocation)
+        finally:  # A NameNode that is down must not leave the user's jobs running.
+            yarn.revoke_tokens(revocation)

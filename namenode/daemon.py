@@ -9,6 +9,7 @@ from howdah.common.addresses import each_address, split_address
 from howdah.common.daemon import Daemon
 from howdah.common.failover.post import Post
 from howdah.common.failover.seat import take_seat
+from howdah.common.federation import name_service
 from howdah.common.members import hadoop_addresses
 from howdah.common.settings.cluster import NAMENODE_ADDRESS
 from howdah.common.settings.namenode import AUDIT_LOG
@@ -23,11 +24,12 @@ _LARGE_BUFFER_BYTES = 512 * 1024
 
 async def serve(daemon: Daemon) -> None:
     _unmap_large_buffers_when_freed()
-    config = daemon.config
+    service = name_service(daemon.config)
+    config = service.config
     audit = Audit(daemon.folder / "audit.log", config[AUDIT_LOG])
     post = Post(
         title="NameNode",
-        journal="namenode",
+        journal=f"namenode.{service.name}" if service.mounts else "namenode",
         addresses=each_address(config[NAMENODE_ADDRESS]),
         folders=name_folders(config, daemon.folder),
         services=SERVICES,

@@ -11,6 +11,7 @@ import logging
 
 from howdah.common.daemon import Daemon
 from howdah.common.errors import InvalidRequest, NotFound, Unavailable
+from howdah.common.federation import name_service
 from howdah.common.fs_errors import ClusterMismatch
 from howdah.common.journal.folders import FolderStore
 from howdah.common.journal.survey import Survey
@@ -33,7 +34,8 @@ async def serve(daemon: Daemon) -> None:
     store.recover()
     daemon.ready()
     interval_s, complaint = daemon.config[FOLLOW_INTERVAL_S], ""
-    async with daemon.connect("NameNode", daemon.config[NAMENODE_ADDRESS]) as namenode:
+    address = name_service(daemon.config).config[NAMENODE_ADDRESS]
+    async with daemon.connect("NameNode", address) as namenode:
         await asyncio.sleep(min(interval_s, _RECONNECT_PAUSE_S))  # The others start first.
         follower = Follower(store, namenode)
         while True:

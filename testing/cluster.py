@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -39,10 +39,11 @@ class LocalCluster:
         settings: Mapping[str, object] | None = None,
         *,
         ha: bool = False,
+        mounts: Sequence[str] = (),
     ) -> None:
         self.home = home
         self._daemons = LocalDaemons(home)
-        self._daemons.configure(nodes, settings, usual_ports=False, ha=ha)
+        self._daemons.configure(nodes, settings, usual_ports=False, ha=ha, mounts=mounts)
 
     @property
     def config(self) -> Config:

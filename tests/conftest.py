@@ -47,8 +47,10 @@ def new_cluster(tmp_path):
     numbers = itertools.count()
     with ExitStack() as stack:
 
-        def start(nodes=1, settings=None, roles=(), ha=False):
-            own = LocalCluster(tmp_path / f"cluster{next(numbers)}", nodes, settings, ha=ha)
+        def start(nodes=1, settings=None, roles=(), ha=False, mounts=()):
+            own = LocalCluster(
+                tmp_path / f"cluster{next(numbers)}", nodes, settings, ha=ha, mounts=mounts
+            )
             stack.callback(own.stop)
             own.start(*roles)
             return own

@@ -46,7 +46,7 @@ async def send_file(
     request: web.Request, files: FileSystem, path: str, offset: int = 0, length: int | None = None
 ) -> web.StreamResponse:
     path = files.absolute(path)
-    reader = await asyncio.to_thread(FileReader, files.session.links, path)
+    reader = await asyncio.to_thread(FileReader, files.mounts.session_of(path).links, path)
     if offset > reader.length:
         raise InvalidRequest(f"offset {offset} is past the end of {path}, at {reader.length}")
     response = attachment(path.rpartition("/")[2])

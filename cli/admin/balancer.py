@@ -7,7 +7,7 @@ from pathlib import Path
 
 from howdah.cli.admin.parsing import Parser, connect
 from howdah.cli.fs.formatting import human_size
-from howdah.client.hdfs.balancer import Progress, balance
+from howdah.client.hdfs.balancer import Outcome, Progress, balance
 
 _ROW = "{:24} {:>10} {:>20} {:>19} {:>18}"
 
@@ -43,15 +43,18 @@ def main(argv: list[str]) -> int:
         )
     )
     with connect(config) as admin:
-        outcome = balance(
-            admin.fs.session.links,
-            options.threshold,
-            include=options.include,
-            exclude=options.exclude,
-            sources=options.source,
-            idle_iterations_max=options.idleiterations,
-            report=_print_progress,
-        )
+        for session in admin.fs.mounts.sessions.values():  # Each can move only its own blocks.
+            outcome = balance(
+                session.links,
+                options.threshold,
+                include=options.include,
+                exclude=options.exclude,
+                sources=options.source,
+                idle_iterations_max=options.idleiterations,
+                report=_print_progress,
+            )
+            if outcome == Outcome.BALANCED:
+                break
     print(outcome.message)
     return int(outcome)
 

@@ -10,6 +10,7 @@ from howdah.cli.admin import reports
 from howdah.cli.admin.parsing import Parser, cluster_options, connect
 from howdah.cli.generic import GENERIC_HELP, HELP_FLAGS, USAGE_ERROR
 from howdah.client.hdfs.admin import NO_QUOTA, Admin
+from howdah.client.hdfs.mount_points import make_mount_points
 from howdah.common.errors import EXPECTED, InvalidRequest, Unsupported, describe
 from howdah.common.settings.kinds import parse_duration, parse_size
 
@@ -80,6 +81,7 @@ def _add_namenode_verbs(add: Callable[[str, str, Action], Parser]) -> None:
     safe_mode = add("-safemode", "Stops or resumes changes, or waits for that.", _safe_mode)
     safe_mode.add_argument("step", choices=["enter", "leave", "get", "wait", "forceExit"])
     add("-saveNamespace", "Writes a checkpoint now.", _save_namespace)
+    add("-makeMountPoints", "Makes the folders that the mount table names.", _make_mount_points)
     add("-rollEdits", "Starts a new segment of the edit log.", _roll_edits)
 
 
@@ -142,6 +144,12 @@ def _safe_mode(admin: Admin, options: Namespace) -> None:
 def _save_namespace(admin: Admin, options: Namespace) -> None:
     admin.save_namespace()
     print("Save namespace successful")
+
+
+def _make_mount_points(admin: Admin, options: Namespace) -> None:
+    make_mount_points(admin.fs)
+    for point, name in admin.fs.mounts.points.items():
+        print(f"{point} is in the name service {name}")
 
 
 def _roll_edits(admin: Admin, options: Namespace) -> None:

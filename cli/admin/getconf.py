@@ -8,6 +8,7 @@ from howdah.cli.admin.parsing import Parser
 from howdah.cli.generic import UsageError
 from howdah.common.addresses import split_address
 from howdah.common.config import Config, setting_areas
+from howdah.common.federation import name_services
 from howdah.common.members import hadoop_addresses, member_addresses
 from howdah.common.settings.kinds import DECLARED
 from howdah.common.settings.namenode import EXCLUDE_FILE
@@ -21,10 +22,11 @@ def main(argv: list[str]) -> int:
     choice.add_argument("-nnRpcAddresses", action="store_true", help="its host:port in hdfs://")
     choice.add_argument("-excludeFile", action="store_true", help="the nodes to decommission")
     config, options = parser.read(argv)
+    each = [service.config for service in name_services(config)]
     if options.namenodes:
-        print(*(split_address(address)[0] for address in member_addresses(config, "namenode")))
+        print(*(split_address(at)[0] for own in each for at in member_addresses(own, "namenode")))
     elif options.nnRpcAddresses:
-        print(*hadoop_addresses(config), sep="\n")
+        print(*(address for own in each for address in hadoop_addresses(own)), sep="\n")
     else:
         print(_value(config, EXCLUDE_FILE.key if options.excludeFile else options.confKey))
     return 0

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from howdah.cli.admin.parsing import Parser
 from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest, Unavailable
+from howdah.common.federation import name_service
 
 #: Each option's arguments, and its help.
 _OPTIONS = {
@@ -23,8 +24,9 @@ _OPTIONS = {
 def main(argv: list[str]) -> int:
     parser = Parser("hdfs haadmin", "Shows and changes which NameNode, nn1 or nn2, is active.")
     add_options(parser.add_mutually_exclusive_group(required=True).add_argument)
+    parser.add_argument("-ns", metavar="NAME", help="a further name service of a federation")
     config, options = parser.read(argv)
-    act(config, "namenode", options)
+    act(name_service(config, options.ns).config if options.ns else config, "namenode", options)
     return 0
 
 

@@ -85,7 +85,7 @@ def _parser() -> ArgumentParser:
 
 def _status(fleet: Fleet, hosts: list[Host]) -> int:
     replies = try_each(hosts, lambda host: ask(host, "status", roles=host.roles))
-    actives = {role: fleet.active_address(role) for role in MODULES}
+    actives = {role: fleet.active_addresses(role) for role in MODULES}
     width, is_whole = max(len("HOST"), *(len(host.name) for host in hosts)), True
     print(f"{'HOST':{width}} {'ROLE':18} {'STATE':8} PID")
     for host, pids in zip(hosts, replies, strict=True):
@@ -94,7 +94,7 @@ def _status(fleet: Fleet, hosts: list[Host]) -> int:
             is_whole = False
             continue
         for role, pid in pids.items():
-            standing = "active" if actives[role] == host.address else "standby"
+            standing = "active" if host.address in actives[role] else "standby"
             state = "down" if not pid else standing if actives[role] else "running"
             print(f"{host.name:{width}} {role:18} {state:8} {pid or '-'}")
             is_whole = is_whole and bool(pid)

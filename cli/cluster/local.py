@@ -21,10 +21,19 @@ def up(argv: list[str]) -> int:
     parser.add_argument(
         "--ha", action="store_true", help="two NameNodes and two ResourceManagers, on etcd"
     )
+    parser.add_argument(
+        "--mount",
+        action="append",
+        default=[],
+        metavar="/FOLDER",
+        help="give this top-level folder a NameNode of its own",
+    )
     options = parser.parse_args(argv)
     daemons = LocalDaemons(default_home())
     was_running = any(daemon.pid for daemon in daemons.all())
-    daemons.configure(options.nodes, parse_definitions(options.definitions), ha=options.ha)
+    daemons.configure(
+        options.nodes, parse_definitions(options.definitions), ha=options.ha, mounts=options.mount
+    )
     daemons.up()
     nodes = daemons.config[LOCAL_NODES]
     print(f"Howdah is up, with {nodes} node{'s' * (nodes > 1)}, in {daemons.config.home}")
@@ -72,7 +81,7 @@ def status(argv: list[str]) -> int:
         print(json.dumps({"fs": daemons.config[DEFAULT_FS], "web": web, "daemons": rows}, indent=2))
         return 0
     print(f"files    {daemons.config[DEFAULT_FS]}\nconsole  {web}\n")
-    line = "{role:18} {node:7} {state:8} {pid:<8} {dir}"
+    line = "{role:18} {node:9} {state:8} {pid:<8} {dir}"
     print(line.format_map({column: column.upper() for column in rows[0]}))
     for row in rows:
         print(line.format_map({column: value or "-" for column, value in row.items()}))

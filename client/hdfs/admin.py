@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from howdah.common.errors import Unavailable
 from howdah.common.fs_errors import SafeMode
 from howdah.proto import hdfs_pb2, rpc_pb2
 from howdah.proto import namenode_pb2 as pb
@@ -13,33 +14,85 @@ from howdah.proto import namenode_pb2 as pb
 if TYPE_CHECKING:
     from howdah.client.hdfs.base import PathLike
     from howdah.client.hdfs.filesystem import FileSystem
+    from howdah.common.rpc.channel import Response
 
 #: As a quota, clears it.
 NO_QUOTA = -1
 
 _Node = hdfs_pb2.DatanodeInfo
 _POLL_S_MAX = 0.5
+#: What each name service counts for itself. The disks are shared, so their sizes are not here.
+_HEALTH_TOTALS = ("files", "folders", "blocks", "open_files", "copies_in_progress")
+_STATS_TOTALS = (
+    "under_replicated",
+    "corrupt_blocks",
+    "missing_blocks",
+    "missing_replication_one_blocks",
+    "unknown_replicas",
+    "pending_deletion_blocks",
+)
+#: From the state in which a DataNode is needed most to that in which it is needed least.
+_BY_NEED = [
+    _Node.NORMAL,
+    _Node.ENTERING_MAINTENANCE,
+    _Node.DECOMMISSION_INPROGRESS,
+    _Node.IN_MAINTENANCE,
+    _Node.DECOMMISSIONED,
+]
 
 
 class Admin:
-    """`Admin(FileSystem())`. Most calls are for the superuser alone."""
+    """`Admin(FileSystem())`. Most calls are for the superuser alone.
+
+    In a federation, a call that names no path goes to every name service.
+    """
 
     def __init__(self, filesystem: FileSystem) -> None:
         self.fs = filesystem
-        self._call = filesystem.session.call
+        self._mounts = filesystem.mounts
+        self._call = filesystem.call
+
+    def _call_all(
+        self, request: Any, response_type: type[Response], **options: float
+    ) -> list[Response]:
+        """One that is down keeps the request from none of the others, and then is reported."""
+        replies, outages = [], []
+        for session in self._mounts.sessions.values():
+            try:
+                replies.append(session.call(request, response_type, **options))
+            except Unavailable as outage:
+                outages.append(outage)
+        if outages:
+            raise outages[0]
+        return replies
 
     def health(self) -> pb.Health:
-        return self._call(pb.GetHealthRequest(), pb.Health)
+        total, *others = self._call_all(pb.GetHealthRequest(), pb.Health)
+        for name, other in zip(list(self._mounts.sessions)[1:], others, strict=True):
+            _add(total, other, _HEALTH_TOTALS)
+            _add(total.stats, other.stats, _STATS_TOTALS)
+            total.safe_mode_needs_operator |= other.safe_mode_needs_operator
+            if other.safe_mode:
+                total.safe_mode = f"{total.safe_mode} In {name}: {other.safe_mode}".lstrip()
+        return total
 
     def datanodes(self) -> list[hdfs_pb2.DatanodeInfo]:
         """Dead ones too: see each one's `liveness`."""
         request = pb.GetDatanodeReportRequest(type=pb.GetDatanodeReportRequest.ALL)
-        return list(self._call(request, pb.GetDatanodeReportResponse).nodes)
+        nodes: dict[str, hdfs_pb2.DatanodeInfo] = {}
+        for reply in self._call_all(request, pb.GetDatanodeReportResponse):
+            for node in reply.nodes:
+                if (known := nodes.setdefault(node.id.uuid, node)) is not node:
+                    _add(known, node, ("num_blocks", "unknown_replicas"))
+                    known.liveness = max(known.liveness, node.liveness)
+                    known.admin_state = min(known.admin_state, node.admin_state, key=_BY_NEED.index)
+        return list(nodes.values())
 
     def set_safe_mode(self, on: bool) -> bool:
         """Whether it is on afterwards."""
         action = pb.SetSafeModeRequest.ENTER if on else pb.SetSafeModeRequest.LEAVE
-        return self._call(pb.SetSafeModeRequest(action=action), pb.Answer).result
+        replies = self._call_all(pb.SetSafeModeRequest(action=action), pb.Answer)
+        return any(reply.result for reply in replies)
 
     def wait_out_of_safe_mode(self, timeout_s: float | None = None) -> None:
         """With a timeout, raises `SafeMode` once the time is up, or waiting cannot help."""
@@ -56,21 +109,21 @@ class Admin:
             pause_s = min(pause_s * 1.5, _POLL_S_MAX)
 
     def save_namespace(self) -> None:
-        self._call(pb.SaveNamespaceRequest(), pb.Answer, timeout_s=3600)
+        self._call_all(pb.SaveNamespaceRequest(), pb.Answer, timeout_s=3600)
 
     def roll_edits(self) -> int:
-        """The first transaction of the new segment."""
-        return self._call(pb.RollEditsRequest(), pb.RollEditsResponse).new_segment_txid
+        """The first transaction of the new segment, in the main name service."""
+        return self._call_all(pb.RollEditsRequest(), pb.RollEditsResponse)[0].new_segment_txid
 
     def revoke_tokens(self, revocation: rpc_pb2.Revocation) -> None:
-        self._call(pb.RevokeTokensRequest(revocation=revocation), pb.Done)
+        self._call_all(pb.RevokeTokensRequest(revocation=revocation), pb.Done)
 
     def refresh_nodes(self) -> None:
-        self._call(pb.RefreshNodesRequest(), pb.Done)
+        self._call_all(pb.RefreshNodesRequest(), pb.Done)
 
     def decommission(self, nodes: Iterable[str]) -> None:
         """Nodes go by name, `host:port` or uuid."""
-        self._call(
+        self._call_all(
             pb.SetNodeStateRequest(nodes=nodes, state=_Node.DECOMMISSION_INPROGRESS), pb.Done
         )
 
@@ -78,17 +131,17 @@ class Admin:
         request = pb.SetNodeStateRequest(
             nodes=nodes, state=_Node.ENTERING_MAINTENANCE, maintenance_ms=int(duration_s * 1000)
         )
-        self._call(request, pb.Done)
+        self._call_all(request, pb.Done)
 
     def return_to_service(self, nodes: Iterable[str]) -> None:
-        self._call(pb.SetNodeStateRequest(nodes=nodes, state=_Node.NORMAL), pb.Done)
+        self._call_all(pb.SetNodeStateRequest(nodes=nodes, state=_Node.NORMAL), pb.Done)
 
     def discard_unknown_replicas(self) -> int:
         request = pb.DiscardUnknownReplicasRequest()
-        return self._call(request, pb.DiscardUnknownReplicasResponse).replicas
+        return sum(it.replicas for it in self._call_all(request, pb.DiscardUnknownReplicasResponse))
 
     def set_balancer_bandwidth(self, bytes_per_s: int) -> None:
-        self._call(pb.SetBalancerBandwidthRequest(bytes_per_s=bytes_per_s), pb.Done)
+        self._call_all(pb.SetBalancerBandwidthRequest(bytes_per_s=bytes_per_s), pb.Done)
 
     def set_quota(
         self, folder: PathLike, *, names: int | None = None, space: int | None = None
@@ -105,7 +158,8 @@ class Admin:
 
     def snapshottable_folders(self) -> list[hdfs_pb2.SnapshottableDirectory]:
         request = pb.GetSnapshottableDirListingRequest()
-        return list(self._call(request, pb.GetSnapshottableDirListingResponse).listing.directories)
+        replies = self._call_all(request, pb.GetSnapshottableDirListingResponse)
+        return [folder for reply in replies for folder in reply.listing.directories]
 
     def snapshot_diff(
         self, folder: PathLike, earlier: str, later: str = ""
@@ -117,7 +171,10 @@ class Admin:
         return self._call(request, pb.GetSnapshotDiffReportResponse).report
 
     def open_files(self, under: PathLike = "/") -> Iterator[pb.OpenFileEntry]:
-        request = pb.ListOpenFilesRequest(path=self.fs.absolute(under))
+        for path in self._trees(under):
+            yield from self._open_files(pb.ListOpenFilesRequest(path=path))
+
+    def _open_files(self, request: pb.ListOpenFilesRequest) -> Iterator[pb.OpenFileEntry]:
         while True:
             page = self._call(request, pb.ListOpenFilesResponse)
             yield from page.entries
@@ -127,10 +184,23 @@ class Admin:
 
     def fsck(self, path: PathLike = "/", *, all_files: bool = False) -> Iterator[pb.FsckResponse]:
         """Page by page. Each has its own counts, and describes its unhealthy files."""
-        request = pb.FsckRequest(path=self.fs.absolute(path), all_files=all_files)
+        for tree in self._trees(path):
+            yield from self._fsck(pb.FsckRequest(path=tree, all_files=all_files))
+
+    def _fsck(self, request: pb.FsckRequest) -> Iterator[pb.FsckResponse]:
         while True:
             page = self._call(request, pb.FsckResponse)
             yield page
             if not page.resume_after:
                 return
             request.start_after = page.resume_after
+
+    def _trees(self, path: PathLike) -> list[str]:
+        """The path, and the mount points under it."""
+        path = self.fs.absolute(path)
+        return [path, *self._mounts.points] if path == "/" else [path]
+
+
+def _add(total: object, part: object, fields: Iterable[str]) -> None:
+    for field in fields:
+        setattr(total, field, getattr(total, field) + getattr(part, field))

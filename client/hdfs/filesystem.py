@@ -5,19 +5,22 @@ from __future__ import annotations
 import errno
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, cast
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, TypeVar, cast
 
 from howdah.client.hdfs import bulk
 from howdah.client.hdfs.base import BaseFileSystem, Failure, PathLike, attempt, checked
+from howdah.client.hdfs.mounts import Mounts
 from howdah.client.hdfs.session import Session
 from howdah.client.hdfs.status import BlockLocation, Capacity, ContentSummary, FileStatus
-from howdah.client.hdfs.uris import normalize, require_known, split_uri
+from howdah.client.hdfs.uris import KnownUris, normalize, split_uri
 from howdah.common import fs_paths
 from howdah.common.addresses import node_name
 from howdah.common.config import Config
-from howdah.common.errors import InvalidRequest, not_found, os_error
+from howdah.common.errors import InvalidRequest, Unavailable, not_found, os_error
 from howdah.common.fs_errors import FileBusy, RecoveryInProgress
 from howdah.common.security.credentials import Credentials
 from howdah.common.settings.client import UMASK
@@ -28,10 +31,15 @@ from howdah.proto import namenode_pb2 as pb
 
 if TYPE_CHECKING:
     from howdah.client.hdfs.blocks.checksum import FileChecksum
+    from howdah.common.rpc.channel import Response
+
+T = TypeVar("T")
 
 _Batch = pb.BatchRequest
+_FIRST: Callable[[tuple[str, Any]], str] = itemgetter(0)
 _RECOVERY_S_MAX = 60.0
 _BUSY_PAUSE_S = 0.25
+_TOTALS = [name for name in ContentSummary._fields if not name.endswith("_quota")]
 
 
 class FileSystem(BaseFileSystem):
@@ -50,7 +58,8 @@ class FileSystem(BaseFileSystem):
         self.config = config = config or Config.load()
         credentials = credentials or Credentials.load(config)
         self.uri = config[DEFAULT_FS].rstrip("/")
-        require_known(uri or "", self.uri)
+        self._known_uris = KnownUris(config)
+        self._known_uris.service_of(uri or "")
         self.user = credentials.user
         self._umask = config[UMASK]
         # Unless they are set here, 0 leaves these to the NameNode.
@@ -58,8 +67,17 @@ class FileSystem(BaseFileSystem):
             config[setting] if setting.key in config.values else 0
             for setting in (REPLICATION, BLOCK_SIZE)
         )
-        self.session = Session(config, credentials)
-        self._call = self.session.call
+        self.mounts = Mounts(config, credentials)
+        self.session = self.mounts.main  # For what concerns no path.
+
+    def call(self, request: Any, response_type: type[Response]) -> Response:
+        """Sends a request to the NameNode that holds its `path`."""
+        return self.mounts.session_of(request.path).call(request, response_type)
+
+    def call_to_move(self, request: Any, response_type: type[Response]) -> Response:
+        """Likewise, for a request that has a `source` and a `target`."""
+        source, _ = self.mounts.movable(request.source, request.target)
+        return self.mounts.session_of(source).call(request, response_type)
 
     @property
     def home_folder(self) -> str:
@@ -74,18 +92,28 @@ class FileSystem(BaseFileSystem):
         if not text:
             raise InvalidRequest("Can not create a Path from an empty string")
         if text[0] != "/":
-            require_known(text, self.uri)
-            text = os.path.join(self.working_folder, split_uri(text).path)
+            text = self._from_root(text)
         if "/." in text or "//" in text or text[-1] == "/":
             text = normalize(text)
         if not text.isascii() or len(text) > fs_paths.PATH_BYTES_MAX:
             fs_paths.split_path(text)  # Refuses what could not even be sent.
         return text
 
+    def _from_root(self, text: str) -> str:
+        named = self._known_uris.service_of(text)
+        path = os.path.join(self.working_folder, split_uri(text).path)
+        if named and named != (holder := self.mounts.name_of(normalize(path))):
+            raise InvalidRequest(
+                f"{text} is outside the mounts of {named}: {path} belongs to {holder}. "
+                f"To look past the mount table, use `hdfs dfs -fs hdfs://{named}`"
+            )
+        return path
+
     # Looking
 
     def stat(self, path: PathLike) -> FileStatus:
-        return checked(bulk.stat_many(self.session, [self.absolute(path)]))[0]
+        path = self.absolute(path)
+        return checked(bulk.stat_many(self.mounts.session_of(path), [path]))[0]
 
     def scandir(self, path: PathLike) -> Iterator[FileStatus]:
         after = ""
@@ -102,16 +130,33 @@ class FileSystem(BaseFileSystem):
         """The entries that follow the name `after`, and how many more follow those."""
         path = self.absolute(path)
         request = pb.ListFolderRequest(path=path, start_after=after, limit=limit)
-        page, prefix = self._call(request, pb.ListFolderResponse), path.rstrip("/") + "/"
+        page, prefix = self.call(request, pb.ListFolderResponse), path.rstrip("/") + "/"
         paths = [prefix + name if name else path for name in page.names]
-        return list(bulk.statuses(paths, page.statuses)), page.remaining_entries
+        entries = bulk.statuses(paths, page.statuses)
+        return list(map(self._mounted, entries) if path == "/" else entries), page.remaining_entries
+
+    def _mounted(self, entry: FileStatus) -> FileStatus:
+        """While its name service is down, a mount point shows as the folder that it covers."""
+        if entry.path in self.mounts.points:
+            with suppress(Unavailable, FileNotFoundError):
+                return self.stat(entry.path)
+        return entry
 
     def block_locations(self, path: PathLike) -> list[BlockLocation]:
         return checked(self.block_locations_many([path]))[0]
 
     def content_summary(self, path: PathLike) -> ContentSummary:
-        request = pb.GetContentSummaryRequest(path=self.absolute(path))
-        summary = self._call(request, pb.GetContentSummaryResponse).summary
+        path = self.absolute(path)
+        total = self._summary(path)
+        for part in map(self._summary, self.mounts.points if path == "/" else ()):
+            part = part._replace(folders=part.folders - 1)  # The mount point is counted already.
+            sums = {name: getattr(total, name) + getattr(part, name) for name in _TOTALS}
+            total = total._replace(**sums)
+        return total
+
+    def _summary(self, path: str) -> ContentSummary:
+        request = pb.GetContentSummaryRequest(path=path)
+        summary = self.call(request, pb.GetContentSummaryResponse).summary
         return ContentSummary(
             size=summary.length,
             files=summary.file_count,
@@ -126,12 +171,12 @@ class FileSystem(BaseFileSystem):
         )
 
     def capacity(self, path: PathLike = "/") -> Capacity:
-        stats = self._call(pb.GetFsStatsRequest(), pb.FsStats)
+        stats = self.session.call(pb.GetFsStatsRequest(), pb.FsStats)
         return Capacity(stats.capacity, stats.used, stats.remaining)
 
     def access(self, path: PathLike, mode: int) -> bool:
         try:
-            self._call(pb.CheckAccessRequest(path=self.absolute(path), mode=mode), pb.Done)
+            self.call(pb.CheckAccessRequest(path=self.absolute(path), mode=mode), pb.Done)
         except (PermissionError, FileNotFoundError, NotADirectoryError):
             return False
         return True
@@ -140,22 +185,24 @@ class FileSystem(BaseFileSystem):
         """What `hadoop fs -checksum` gives for the same bytes and block size."""
         from howdah.client.hdfs.blocks.checksum import file_checksum
 
-        return file_checksum(self.session.links, self.absolute(path))
+        path = self.absolute(path)
+        return file_checksum(self.mounts.session_of(path).links, path)
 
     def is_closed(self, path: PathLike) -> bool:
         """False while the file is being written, truncated or recovered."""
-        return self._call(pb.IsFileClosedRequest(path=self.absolute(path)), pb.Answer).result
+        return self.call(pb.IsFileClosedRequest(path=self.absolute(path)), pb.Answer).result
 
     # Changing
 
     def mkdirs(self, path: PathLike, *, permission: int | None = None) -> None:
         mode = hdfs_pb2.Permission(mode=self._masked(permission, 0o777))
         request = pb.MkdirsRequest(path=self.absolute(path), permission=mode, create_parent=True)
-        self._call(request, pb.Answer)
+        self.call(request, pb.Answer)
 
     def rename(self, source: PathLike, target: PathLike, *, overwrite: bool = False) -> None:
         source, target = self.absolute(source), self.absolute(target)
-        self._call(pb.Rename2Request(source=source, target=target, overwrite=overwrite), pb.Done)
+        request = pb.Rename2Request(source=source, target=target, overwrite=overwrite)
+        self.call_to_move(request, pb.Done)
 
     def commit_output(
         self,
@@ -173,32 +220,40 @@ class FileSystem(BaseFileSystem):
             mark_success=mark_success,
             discard=map(self.absolute, discard),
         )
-        self._call(request, pb.Done)
+        for path in request.discard:
+            self.mounts.movable(path, request.target)
+        self.call_to_move(request, pb.Done)
 
     def delete(self, path: PathLike, *, recursive: bool = False, missing_ok: bool = False) -> None:
-        request = pb.DeleteRequest(path=self.absolute(path), recursive=recursive)
-        if not self._call(request, pb.Answer).result and not missing_ok:
+        request = pb.DeleteRequest(path=self._removable(path), recursive=recursive)
+        if not self.call(request, pb.Answer).result and not missing_ok:
             raise not_found(request.path)
+
+    def _removable(self, path: PathLike) -> str:
+        return self.mounts.removable(self.absolute(path))
 
     def truncate(self, path: PathLike, size: int) -> bool:
         request = pb.TruncateRequest(
-            path=self.absolute(path), new_length=size, client_name=self.session.client_name
+            path=self.absolute(path), new_length=size, client_name=self._client_name(path)
         )
-        return self._call(request, pb.Answer).result
+        return self.call(request, pb.Answer).result
 
     def concat(self, target: PathLike, sources: Iterable[PathLike]) -> None:
         """Moves the blocks of files in the target's folder to its end, and removes those files."""
-        paths = map(self.absolute, sources)
-        self._call(pb.ConcatRequest(target=self.absolute(target), sources=paths), pb.Done)
+        target = self.absolute(target)
+        paths = [self.mounts.movable(self.absolute(path), target)[0] for path in sources]
+        self.mounts.session_of(target).call(pb.ConcatRequest(target=target, sources=paths), pb.Done)
 
     def chmod(self, path: PathLike, mode: int) -> None:
         permission = hdfs_pb2.Permission(mode=mode)
-        self._call(
-            pb.SetPermissionRequest(path=self.absolute(path), permission=permission), pb.Done
-        )
+        self._set_access(pb.SetPermissionRequest(path=self.absolute(path), permission=permission))
 
     def chown(self, path: PathLike, owner: str | None = None, group: str | None = None) -> None:
-        self._call(pb.SetOwnerRequest(path=self.absolute(path), owner=owner, group=group), pb.Done)
+        self._set_access(pb.SetOwnerRequest(path=self.absolute(path), owner=owner, group=group))
+
+    def _set_access(self, request: pb.SetPermissionRequest | pb.SetOwnerRequest) -> None:
+        for session in self.mounts.sessions_under(request.path):
+            session.call(request, pb.Done)
 
     def set_times(
         self, path: PathLike, *, modified_ms: int | None = None, accessed_ms: int | None = None
@@ -206,19 +261,22 @@ class FileSystem(BaseFileSystem):
         request = pb.SetTimesRequest(
             path=self.absolute(path), modification_time_ms=modified_ms, access_time_ms=accessed_ms
         )
-        self._call(request, pb.Done)
+        self.call(request, pb.Done)
 
     def set_replication(self, path: PathLike, replication: int) -> None:
         request = pb.SetReplicationRequest(path=self.absolute(path), replication=replication)
-        if not self._call(request, pb.Answer).result:
+        if not self.call(request, pb.Answer).result:
             raise os_error(errno.EISDIR, self.stat(path).path)
 
     def recover_lease(self, path: PathLike) -> bool:
         """Takes a file from its writer, keeping what was flushed. Whether it is closed by now."""
         request = pb.RecoverLeaseRequest(
-            path=self.absolute(path), client_name=self.session.client_name
+            path=self.absolute(path), client_name=self._client_name(path)
         )
-        return self._call(request, pb.Answer).result
+        return self.call(request, pb.Answer).result
+
+    def _client_name(self, path: PathLike) -> str:
+        return self.mounts.session_of(self.absolute(path)).client_name
 
     def _masked(self, permission: int | None, default: int) -> int:
         return (default if permission is None else permission) & ~self._umask
@@ -227,22 +285,27 @@ class FileSystem(BaseFileSystem):
 
     def create_snapshot(self, folder: PathLike, name: str | None = None) -> str:
         """Returns the snapshot's path. Its default name is made from the time."""
+        if len(self.mounts.sessions_under(self.absolute(folder))) > 1:
+            raise InvalidRequest(
+                "a snapshot of / would miss what is mounted under it; take one of each name "
+                "service, with `hdfs dfs -fs hdfs://NAME -createSnapshot /`"
+            )
         request = pb.CreateSnapshotRequest(path=self.absolute(folder), name=name)
-        return self._call(request, pb.CreateSnapshotResponse).snapshot_path
+        return self.call(request, pb.CreateSnapshotResponse).snapshot_path
 
     def rename_snapshot(self, folder: PathLike, old: str, new: str) -> None:
         request = pb.RenameSnapshotRequest(path=self.absolute(folder), old_name=old, new_name=new)
-        self._call(request, pb.Done)
+        self.call(request, pb.Done)
 
     def delete_snapshot(self, folder: PathLike, name: str) -> None:
-        self._call(pb.DeleteSnapshotRequest(path=self.absolute(folder), name=name), pb.Done)
+        self.call(pb.DeleteSnapshotRequest(path=self.absolute(folder), name=name), pb.Done)
 
     # Reading and writing
 
     def _open_reader(self, path: str) -> BinaryIO:
         from howdah.client.hdfs.files import Reader
 
-        return Reader(self.session, path)
+        return Reader(self.mounts.session_of(path), path)
 
     def _open_writer(
         self,
@@ -260,25 +323,25 @@ class FileSystem(BaseFileSystem):
         request = pb.CreateRequest(
             path=path,
             permission=hdfs_pb2.Permission(mode=self._masked(permission, 0o666)),
-            client_name=self.session.client_name,
+            client_name=self._client_name(path),
             flags=pb.CREATE | (pb.OVERWRITE if kind == "w" else 0),
             create_parent=True,
             replication=replication or self._replication,
             block_size=block_size or self._block_size,
         )
-        return self._writer(path, self._call(request, pb.CreateResponse).status, None)
+        return self._writer(path, self.call(request, pb.CreateResponse).status, None)
 
     def append(self, path: PathLike, *, new_block: bool = False) -> BinaryIO:
         """Opens an existing file at its end. A writer that has died is waited out."""
         request = pb.AppendRequest(
             path=self.absolute(path),
-            client_name=self.session.client_name,
+            client_name=self._client_name(path),
             flags=pb.APPEND | (pb.NEW_BLOCK if new_block else 0),
         )
         started = time.monotonic()
         while True:
             try:
-                reply = self._call(request, pb.AppendResponse)
+                reply = self.call(request, pb.AppendResponse)
             except FileBusy as busy:
                 if time.monotonic() - started > self._patience_s(busy, request.path):
                     raise
@@ -288,9 +351,10 @@ class FileSystem(BaseFileSystem):
                 return self._writer(request.path, reply.status, last_block)
 
     def _patience_s(self, busy: FileBusy, path: str) -> float:
-        if any(file.name == path and not file.closed for file in list(self.session.writers)):
+        session = self.mounts.session_of(path)
+        if any(file.name == path and not file.closed for file in list(session.writers)):
             return 0
-        lapse_s = self.session.defaults.lease_soft_limit_ms / 1000 + 2 * _BUSY_PAUSE_S
+        lapse_s = session.defaults.lease_soft_limit_ms / 1000 + 2 * _BUSY_PAUSE_S
         return lapse_s + (_RECOVERY_S_MAX if isinstance(busy, RecoveryInProgress) else 0)
 
     def _writer(
@@ -298,8 +362,9 @@ class FileSystem(BaseFileSystem):
     ) -> BinaryIO:
         from howdah.client.hdfs.files import Writer
 
-        file = cast(BinaryIO, Writer(self.session, path, status, last_block))
-        self.session.writers.add(file)
+        session = self.mounts.session_of(path)
+        file = cast(BinaryIO, Writer(session, path, status, last_block))
+        session.writers.add(file)
         return file
 
     def _as_text(self, file: BinaryIO, options: dict[str, Any]) -> TextIO:
@@ -307,9 +372,9 @@ class FileSystem(BaseFileSystem):
 
         if not file.writable():
             return super()._as_text(file, options)
-        text = TextWriter(file, **options)
-        self.session.writers.discard(file)  # Closing that first would lose the text still pending.
-        self.session.writers.add(text)
+        text, writers = TextWriter(file, **options), self.mounts.session_of(file.name).writers
+        writers.discard(file)  # Closing that first would lose the text still pending.
+        writers.add(text)
         return text
 
     def _abandon(self, file: BinaryIO) -> None:
@@ -322,7 +387,8 @@ class FileSystem(BaseFileSystem):
     ) -> Iterator[bytes | memoryview]:
         from howdah.client.hdfs.blocks.reader import FileReader
 
-        reader = FileReader(self.session.links, self.absolute(path), verify=verify)
+        path = self.absolute(path)
+        reader = FileReader(self.mounts.session_of(path).links, path, verify=verify)
         try:
             yield from reader.chunks(offset)
         finally:
@@ -334,7 +400,12 @@ class FileSystem(BaseFileSystem):
     # In bulk
 
     def stat_many(self, paths: Iterable[PathLike]) -> list[FileStatus | Failure]:
-        return bulk.where_valid(paths, self.absolute, partial(bulk.stat_many, self.session))
+        return self._in_bulk(bulk.stat_many, paths)
+
+    def _in_bulk(
+        self, run: Callable[[Session, list[str]], Iterable[T]], paths: Iterable[PathLike]
+    ) -> list[T | Failure]:
+        return bulk.where_valid(paths, self.absolute, partial(self.mounts.spread, run))
 
     def mkdirs_many(self, paths: Iterable[PathLike]) -> list[Failure | None]:
         mode = self._masked(None, 0o777)
@@ -343,15 +414,26 @@ class FileSystem(BaseFileSystem):
     def delete_many(
         self, paths: Iterable[PathLike], *, recursive: bool = False
     ) -> list[Failure | None]:
-        return self._change_many(paths, operation=_Batch.DELETE, recursive=recursive)
+        run = partial(bulk.change, operation=_Batch.DELETE, recursive=recursive)
+        return bulk.where_valid(paths, self._removable, partial(self.mounts.spread, run))
 
     def chmod_many(self, paths: Iterable[PathLike], mode: int) -> list[Failure | None]:
-        return self._change_many(paths, operation=_Batch.SET_PERMISSION, mode=mode)
+        return self._set_access_many(paths, operation=_Batch.SET_PERMISSION, mode=mode)
 
     def chown_many(
         self, paths: Iterable[PathLike], owner: str | None = None, group: str | None = None
     ) -> list[Failure | None]:
-        return self._change_many(paths, operation=_Batch.SET_OWNER, owner=owner, group=group)
+        return self._set_access_many(paths, operation=_Batch.SET_OWNER, owner=owner, group=group)
+
+    def _set_access_many(self, paths: Iterable[PathLike], **fields: Any) -> list[Failure | None]:
+        def run(session: Session, valid: list[str]) -> list[Failure | None]:
+            failures = bulk.change(session, valid, **fields)
+            if "/" in valid and not failures[valid.index("/")]:
+                for other in self.mounts.sessions_under("/")[1:]:
+                    checked(bulk.change(other, ["/"], **fields))
+            return failures
+
+        return self._in_bulk(run, paths)
 
     def set_replication_many(
         self, paths: Iterable[PathLike], replication: int
@@ -360,29 +442,31 @@ class FileSystem(BaseFileSystem):
         return self._change_many(paths, operation=_Batch.SET_REPLICATION, replication=replication)
 
     def _change_many(self, paths: Iterable[PathLike], **fields: Any) -> list[Failure | None]:
-        return bulk.where_valid(paths, self.absolute, partial(bulk.change, self.session, **fields))
+        return self._in_bulk(partial(bulk.change, **fields), paths)
 
     def rename_many(
         self, pairs: Iterable[tuple[PathLike, PathLike]], *, overwrite: bool = False
     ) -> list[Failure | None]:
-        def run(valid: list[tuple[str, str]]) -> list[Failure | None]:
+        def run(session: Session, valid: list[tuple[str, str]]) -> list[Failure | None]:
             sources, targets = [pair[0] for pair in valid], [pair[1] for pair in valid]
             return bulk.change(
-                self.session, sources, targets, operation=_Batch.RENAME, overwrite=overwrite
+                session, sources, targets, operation=_Batch.RENAME, overwrite=overwrite
             )
 
-        absolute = self.absolute
-        return bulk.where_valid(pairs, lambda pair: (absolute(pair[0]), absolute(pair[1])), run)
+        def check(pair: tuple[PathLike, PathLike]) -> tuple[str, str]:
+            return self.mounts.movable(self.absolute(pair[0]), self.absolute(pair[1]))
+
+        return bulk.where_valid(pairs, check, partial(self.mounts.spread, run, path_of=_FIRST))
 
     def block_locations_many(
         self, paths: Iterable[PathLike]
     ) -> list[list[BlockLocation] | Failure]:
-        def run(valid: list[str]) -> Iterator[list[BlockLocation] | Failure]:
-            files = bulk.locate(self.session, valid, node_name(self.config))
+        def run(session: Session, valid: list[str]) -> Iterator[list[BlockLocation] | Failure]:
+            files = bulk.locate(session, valid, node_name(self.config))
             for path, file in zip(valid, files, strict=True):
                 yield file if isinstance(file, Exception) else attempt(self._locations, path, file)
 
-        return bulk.where_valid(paths, self.absolute, run)
+        return self._in_bulk(run, paths)
 
     def _locations(self, path: str, file: hdfs_pb2.LocatedBlocks) -> list[BlockLocation]:
         found = list(map(_location, file.blocks))
@@ -390,14 +474,14 @@ class FileSystem(BaseFileSystem):
             request = pb.GetBlockLocationsRequest(
                 path=path, offset=end, length=file.file_length - end, is_paged=True
             )
-            file = self._call(request, pb.GetBlockLocationsResponse).locations
+            file = self.call(request, pb.GetBlockLocationsResponse).locations
             found += map(_location, file.blocks)
         return found
 
     def read_many(self, paths: Iterable[PathLike]) -> list[bytes | Failure]:
         from howdah.client.hdfs import small_files
 
-        return bulk.where_valid(paths, self.absolute, partial(small_files.read_many, self.session))
+        return self._in_bulk(small_files.read_many, paths)
 
     def write_many(
         self,
@@ -414,18 +498,21 @@ class FileSystem(BaseFileSystem):
         )
         run = partial(
             small_files.write_many,
-            self.session,
             write_one=lambda file: one_by_one([file])[0],
             block_size=self._block_size,
             mode=self._masked(permission, 0o666),
             overwrite=overwrite,
             replication=replication or self._replication,
         )
-        return bulk.where_valid(files, lambda file: (self.absolute(file[0]), file[1]), run)
+        return bulk.where_valid(
+            files,
+            lambda file: (self.absolute(file[0]), file[1]),
+            lambda valid: self.mounts.spread(run, valid, _FIRST),
+        )
 
     def close(self) -> None:
         """Finishes the files that are still being written, and releases the connections."""
-        self.session.close()
+        self.mounts.close()
 
 
 def _location(block: hdfs_pb2.LocatedBlock) -> BlockLocation:

@@ -1,4 +1,7 @@
-"""A user's trash: `.Trash/Current` in the home folder, and beside it checkpoints named by time."""
+"""A user's trash: `.Trash/Current` in the home folder, and beside it checkpoints named by time.
+
+What another name service holds goes to `.Trash/USER` under its mount point instead.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from typing import TYPE_CHECKING
 from howdah.client.hdfs.base import MISSING, PathLike
 from howdah.common import fs_paths
 from howdah.common.errors import InvalidRequest, describe
+from howdah.common.federation import shared_trashes
 from howdah.common.fs_errors import FileSystemError, QuotaExceeded
 from howdah.proto import namenode_pb2 as pb
 
@@ -23,8 +27,14 @@ _PRIVATE = 0o700
 class Trash:
     def __init__(self, filesystem: FileSystem) -> None:
         self._fs = filesystem
-        self.folder = fs_paths.trash_folder(filesystem.user)
-        self._current = f"{self.folder}/{fs_paths.TRASH_CURRENT_NAME}"
+        self._home = fs_paths.trash_folder(filesystem.user)
+        self._elsewhere = {
+            point: f"{shared}/{filesystem.user}"
+            for point, shared in shared_trashes(filesystem.config).items()
+        }
+
+    def folder_for(self, path: str) -> str:
+        return self._elsewhere.get(self._fs.mounts.point_of(path), self._home)
 
     @property
     def interval_s(self) -> int:
@@ -34,26 +44,41 @@ class Trash:
     def put(self, path: PathLike) -> str | None:
         """Where the path now is; None if the trash is off or holds it already."""
         path = self._fs.absolute(path)
-        if not self.interval_s or _holds(self.folder, path):
+        folder = self.folder_for(self._fs.mounts.removable(path))
+        current = f"{folder}/{fs_paths.TRASH_CURRENT_NAME}"
+        defaults = self._fs.mounts.session_of(path).defaults
+        if not defaults.trash_interval_minutes or _holds(folder, path):
             return None
-        if _holds(path, self.folder):
+        if _holds(path, folder):
             raise InvalidRequest(_refusal(path, "it contains the trash"))
         try:
+            if folder != self._home:
+                self._claim(folder)
             with suppress(*MISSING, FileExistsError):  # Its parent is usually there already.
-                return self._move(path, self._current + path)
-            target = f"{self._make_parent(path)}/{posixpath.basename(path)}"
+                return self._move(path, current + path)
+            target = f"{self._make_parent(current, path)}/{posixpath.basename(path)}"
             return self._move(path, _stamped(target) if self._fs.exists(target) else target)
         except (QuotaExceeded, InvalidRequest) as error:
             raise FileSystemError(_refusal(path, describe(error))) from error
 
     def expunge(self, *, everything: bool = False) -> None:
         """Deletes the checkpoints that have expired, and makes one of `Current`."""
-        for entry in self._fs.listdir(self.folder) if self._fs.exists(self.folder) else []:
+        for folder in (self._home, *self._elsewhere.values()):
+            self._expunge(folder, everything)
+
+    def _expunge(self, folder: str, everything: bool) -> None:
+        for entry in self._fs.listdir(folder) if self._fs.exists(folder) else []:
             if everything or self._has_expired(entry.name):
                 self._fs.delete(entry.path, recursive=True, missing_ok=True)
         checkpoint = time.strftime(fs_paths.TRASH_CHECKPOINT_FORMAT, time.gmtime())
         with suppress(FileNotFoundError, FileExistsError):  # Empty, or done this very second.
-            self._fs.rename(self._current, f"{self.folder}/{checkpoint}")
+            self._fs.rename(f"{folder}/{fs_paths.TRASH_CURRENT_NAME}", f"{folder}/{checkpoint}")
+
+    def _claim(self, folder: str) -> None:
+        """Anyone may make a folder in a shared trash, and could then read what comes into it."""
+        self._fs.mkdirs(folder, permission=_PRIVATE)
+        if (owner := self._fs.stat(folder).owner) != self._fs.user:
+            raise InvalidRequest(f"{folder} belongs to {owner}")
 
     def _has_expired(self, name: str) -> bool:
         try:
@@ -62,9 +87,9 @@ class Trash:
             return False
         return made + self.interval_s < time.time()
 
-    def _make_parent(self, path: str) -> str:
-        self._fs.mkdirs(self.folder, permission=_PRIVATE)
-        parent = self._current + posixpath.dirname(path).rstrip("/")
+    def _make_parent(self, current: str, path: str) -> str:
+        self._fs.mkdirs(posixpath.dirname(current), permission=_PRIVATE)
+        parent = current + posixpath.dirname(path).rstrip("/")
         try:
             self._fs.mkdirs(parent, permission=_PRIVATE)
         except (FileExistsError, NotADirectoryError):  # A file removed earlier has a parent's name.
@@ -77,7 +102,7 @@ class Trash:
 
     def _move(self, path: str, target: str) -> str:
         request = pb.Rename2Request(source=path, target=target, move_to_trash=True)
-        self._fs.session.call(request, pb.Done)
+        self._fs.call_to_move(request, pb.Done)
         return target
 
 

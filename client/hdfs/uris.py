@@ -7,6 +7,9 @@ import re
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from howdah.common.errors import InvalidRequest
+from howdah.common.federation import name_services
+from howdah.common.members import hadoop_addresses
+from howdah.common.settings.cluster import DEFAULT_FS
 
 if TYPE_CHECKING:
     from howdah.client.hdfs.base import BaseFileSystem
@@ -33,15 +36,29 @@ def normalize(path: str) -> str:
     return "/" + posixpath.normpath(path).lstrip("/")
 
 
-def require_known(uri: str, cluster_uri: str) -> None:
-    """Refuses a URI of any file system but the configured one, before anything is sent."""
-    scheme, address, _ = split_uri(uri)
-    known = split_uri(cluster_uri).address
-    if scheme not in ("", "hdfs") or (address and _endpoint(address) != _endpoint(known)):
-        raise InvalidRequest(
-            f"Wrong FS: {uri}, expected: {cluster_uri}. "
-            "For another cluster, point HOWDAH_HOME at its configuration"
-        )
+class KnownUris:
+    """What may follow `hdfs://` in this cluster.
+
+    A pair also goes by its members' addresses, so the URIs from before it was one still hold.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._default = config[DEFAULT_FS].rstrip("/")
+        services = name_services(config)
+        whole = [split_uri(self._default).address, *hadoop_addresses(config)]
+        self._names = {_endpoint(it.name): it.name for it in services if len(services) > 1}
+        self._names |= dict.fromkeys(map(_endpoint, whole), "")
+
+    def service_of(self, uri: str) -> str:
+        """The one name service that the URI names, if any. Refuses any other file system's."""
+        scheme, address, _ = split_uri(uri)
+        name = self._names.get(_endpoint(address)) if address else ""
+        if scheme not in ("", "hdfs") or name is None:
+            raise InvalidRequest(
+                f"Wrong FS: {uri}, expected: {self._default}. "
+                "For another cluster, point HOWDAH_HOME at its configuration"
+            )
+        return name
 
 
 def _endpoint(address: str) -> str:

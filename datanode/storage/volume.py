@@ -15,6 +15,8 @@ from pathlib import Path
 
 from howdah.common.durable import make_folder, replace_file
 from howdah.common.errors import ConfigError, describe
+from howdah.common.fs_errors import ClusterMismatch
+from howdah.common.settings.federation import MAIN
 from howdah.datanode.storage.disk import Disk
 
 log = logging.getLogger(__name__)
@@ -37,8 +39,8 @@ class Volume:
         self.root = root
         self.disk = disk
         self.storage_id = f"DS-{uuid.uuid4()}"
-        self.node_id = ""  # Empty, like the cluster's, until the DataNode first joins one.
-        self.cluster_id = ""
+        self.node_id = ""  # Empty until the DataNode first joins a cluster.
+        self.cluster_ids: dict[str, str] = {}  # By name service.
         self.failure = ""
         self.used_bytes = 0
         self._reserved_bytes = reserved_bytes
@@ -51,10 +53,11 @@ class Volume:
         except (OSError, ValueError, KeyError) as error:
             self.fail(error)
 
-    def adopt(self, cluster_id: str, node_id: str) -> None:
+    def adopt(self, cluster_ids: dict[str, str], node_id: str) -> None:
         identity = {
             "version": _VERSION,
-            "cluster": cluster_id,
+            "cluster": cluster_ids.get(MAIN, ""),
+            "federation": {name: it for name, it in cluster_ids.items() if name != MAIN},
             "datanode": node_id,
             "storage": self.storage_id,
         }
@@ -63,7 +66,7 @@ class Volume:
         except OSError as error:
             self.fail(error)
         else:
-            self.cluster_id, self.node_id = cluster_id, node_id
+            self.cluster_ids, self.node_id = cluster_ids, node_id
 
     def folder(self, pool_id: str, block_id: int) -> str:
         """Where the block's files belong. The folder exists, durably."""
@@ -101,7 +104,7 @@ class Volume:
     def check(self, *, writing: bool = False) -> None:
         """Fails the volume if it has gone or, when `writing`, no longer takes a write."""
         try:
-            if self.cluster_id:
+            if self.node_id:
                 (self.root / _IDENTITY_FILE).read_bytes()
             if writing:
                 self._probe()
@@ -146,8 +149,8 @@ class Volume:
         identity = json.loads(path.read_bytes())
         if identity["version"] != _VERSION:
             raise ConfigError(f"{self.root} was written by a newer Howdah; upgrade this one")
-        self.cluster_id, self.node_id = identity["cluster"], identity["datanode"]
-        self.storage_id = identity["storage"]
+        self.cluster_ids = {MAIN: identity["cluster"], **identity.get("federation", {})}
+        self.node_id, self.storage_id = identity["datanode"], identity["storage"]
 
 
 class Volumes:
@@ -164,7 +167,8 @@ class Volumes:
                     "leave one of them out of dfs.datanode.data.dir"
                 )
         self.node_id = known[0].node_id if known else str(uuid.uuid4())
-        self.cluster_id = known[0].cluster_id if known else ""
+        self.cluster_ids = {name: it for one in known for name, it in one.cluster_ids.items() if it}
+        self._joining = threading.Lock()
 
     @property
     def working(self) -> list[Volume]:
@@ -175,12 +179,20 @@ class Volumes:
             causes = "; ".join(f"{volume.root}: {volume.failure}" for volume in self.all)
             raise ConfigError(f"no disk works ({causes}); repair one and start the DataNode again")
 
-    def join(self, cluster_id: str) -> None:
-        """Marks new disks as this cluster's, which the NameNode holds them to from then on."""
-        self.cluster_id = cluster_id
-        for volume in self.working:
-            if not volume.cluster_id:
-                volume.adopt(cluster_id, self.node_id)
+    def join(self, cluster_id: str, service: str = MAIN) -> None:
+        """Notes a name service's id on the disks, which its NameNode holds them to from then on."""
+        with self._joining:
+            for other, its_id in self.cluster_ids.items():
+                if its_id == cluster_id and other != service:
+                    raise ClusterMismatch(
+                        f"the NameNode of {service} runs on the journal of {other}, and each "
+                        "would delete the other's blocks. Stop it, and give it its own folder; "
+                        "a name service keeps its name for good"
+                    )
+            self.cluster_ids = self.cluster_ids | {service: cluster_id}
+            for volume in self.working:
+                if volume.cluster_ids != self.cluster_ids:
+                    volume.adopt(self.cluster_ids, self.node_id)
 
     def choose(self, needed_bytes: int) -> Volume:
         """Disks with room take turns, which spreads concurrent writes."""

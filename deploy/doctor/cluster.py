@@ -77,7 +77,7 @@ def _ask_masters(config: Config) -> Iterator[Finding]:
 
 def _check_pairs(config: Config) -> Iterator[Finding]:
     for role in failover.ROLES if is_highly_available(config) else ():
-        for member in failover.standings(config, role):
+        for member in failover.all_standings(config, role):
             if member.trouble:
                 problem = f"{member.name} cannot take over: {member.trouble}"
                 yield Finding("failover", problem, "check its link to etcd, and etcd's quorum")

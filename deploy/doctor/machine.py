@@ -18,6 +18,7 @@ from howdah.common import transport
 from howdah.common.addresses import advertised_host, split_address
 from howdah.common.config import Config
 from howdah.common.errors import ConfigError, Unavailable, describe
+from howdah.common.federation import name_service, name_services
 from howdah.common.security import credentials
 from howdah.common.settings import cluster, datanode, namenode, nodemanager
 from howdah.deploy.doctor import Finding
@@ -50,7 +51,8 @@ def _check_daemon(config: Config, daemon: DaemonProcess) -> Iterator[Finding]:
     if not (pid := daemon.pid):
         start = "howdah up" if config[cluster.LOCAL_NODES] else "howdah deploy start"
         yield Finding("daemon", f"the {daemon} is down", f"see {daemon.log}, and run `{start}`")
-        yield from _check_ports(config, daemon.role)
+        own = name_service(config.override(daemon.settings)).config
+        yield from _check_ports(own, daemon.role)
         return
     with suppress(psutil.NoSuchProcess):
         if psutil.Process(pid).status() == psutil.STATUS_STOPPED:
@@ -111,7 +113,12 @@ def _check_certificates(home: Path) -> Iterator[Finding]:
 
 
 def _check_reach(config: Config) -> Iterator[Finding]:
-    addresses = [address for it in _SERVING_GRPC for address in addresses_in(config, it)]
+    addresses = dict.fromkeys(
+        address
+        for service in name_services(config)
+        for setting in _SERVING_GRPC
+        for address in addresses_in(service.config, setting)
+    )
     with ThreadPoolExecutor() as pool:
         yield from filter(None, pool.map(lambda address: _reach(config, address), addresses))
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from howdah.common.addresses import each_address, join_address
 from howdah.common.config import FILE_NAME, Config
 from howdah.common.errors import ConfigError
+from howdah.common.federation import name_service, name_services, with_entry
 from howdah.common.members import hadoop_addresses
 from howdah.common.settings import cluster, deploy, failover, nodemanager, web
+from howdah.common.settings.federation import MAIN, OWN_NAME_SERVICE
 from howdah.common.settings.kinds import Raw, Setting
 from howdah.common.settings.namenode import REPLICATION
 from howdah.deploy.pairs import NAME_SERVICE
-from howdah.deploy.roles import MODULES, WORKER_ROLES
+from howdah.deploy.roles import MODULES, NAMING_ROLES, WORKER_ROLES
 
 _NAME = re.compile(r"\w[\w.-]{0,252}", re.ASCII)
 _ADDRESS = re.compile(r"[\w:][\w.:-]{0,252}", re.ASCII)
@@ -70,12 +73,11 @@ def completed(config: Config) -> Config:
     if cluster.TLS_ENABLED in config and not config[cluster.TLS_ENABLED]:
         raise ConfigError(f"several machines need TLS: remove {cluster.TLS_ENABLED.key}")
     values: dict[str, object] = {cluster.TLS_ENABLED.key: True}
-    for role, listeners in LISTENERS.items():
-        for setting, usual_port in listeners:
-            ports = [it.rpartition(":")[2] for it in addresses_in(config, setting)]
-            port = int(ports[0]) if ports and ports[0].isdecimal() else usual_port
-            if addresses := [join_address(it.address, port) for it in _having(role, hosts)]:
-                values[setting.key] = ",".join(addresses)
+    for role in LISTENERS:
+        values |= _listening(config, role, _having(role, hosts))
+    for service in name_services(config)[1:]:
+        own = _having("namenode", hosts, service.name)
+        config = with_entry(config, service.name, _listening(service.config, "namenode", own))
     if not _having("etcd", hosts):
         values[cluster.DEFAULT_FS.key] = f"hdfs://{values.pop(failover.HADOOP_ADDRESSES.key)}"
     elif ":" in config[cluster.DEFAULT_FS].partition("://")[2]:
@@ -83,6 +85,15 @@ def completed(config: Config) -> Config:
     if REPLICATION not in config:
         values[REPLICATION.key] = _usual_replication(config)
     return config.override(values)
+
+
+def _listening(config: Config, role: str, hosts: Sequence[Host]) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for setting, usual_port in LISTENERS[role] if hosts else ():
+        ports = [it.rpartition(":")[2] for it in addresses_in(config, setting)]
+        port = int(ports[0]) if ports and ports[0].isdecimal() else usual_port
+        values[setting.key] = ",".join(join_address(host.address, port) for host in hosts)
+    return values
 
 
 def with_host(config: Config, name: str, entry: Raw) -> Config:
@@ -108,8 +119,13 @@ def _usual_replication(config: Config) -> int:
     return min(_REPLICAS, len(_having("datanode", listed_hosts(config))))
 
 
-def _having(role: str, hosts: Sequence[Host]) -> list[Host]:
-    return [host for host in hosts if role in host.roles]
+def _having(role: str, hosts: Sequence[Host], service: str = MAIN) -> list[Host]:
+    return [
+        host
+        for host in hosts
+        if role in host.roles
+        and (role not in NAMING_ROLES or host.config[OWN_NAME_SERVICE] == service)
+    ]
 
 
 def _parse(name: str, entry: Raw, shared: Config) -> Host:
@@ -128,6 +144,7 @@ def _parse(name: str, entry: Raw, shared: Config) -> Host:
         cluster.BIND_HOST.key: address,
     }
     config = shared.override(identity).override(own, strict=True)
+    name_service(config)  # Refuses a name that the cluster does not have.
     return Host(name, address, _roles(entry.get("roles", list(WORKER_ROLES))), _placed(config))
 
 
@@ -155,11 +172,13 @@ def _check_together(hosts: Sequence[Host]) -> None:
     if len(set(addresses)) < len(addresses):
         raise ConfigError(f"two hosts have the address {max(addresses, key=addresses.count)}")
     has_etcd = bool(_having("etcd", hosts))
-    for role, counts in _COUNTS.items():
-        if (count := len(_having(role, hosts))) not in counts[has_etcd]:
+    further = [service.name for service in name_services(hosts[0].config)[1:]]
+    for role, service in [*product(_COUNTS, [MAIN]), *product(NAMING_ROLES, further)]:
+        if (count := len(_having(role, hosts, service))) not in (counts := _COUNTS[role][has_etcd]):
+            whose = "" if service == MAIN else f" with {OWN_NAME_SERVICE.key}: {service}"
             raise ConfigError(
-                f"a cluster {'with' if has_etcd else 'without'} etcd has the role {role} on "
-                f"{' or '.join(map(str, counts[has_etcd]))} of its hosts, not on {count}"
+                f"a cluster {'with' if has_etcd else 'without'} etcd has the role {role}{whose} on "
+                f"{' or '.join(map(str, counts))} of its hosts, not on {count}"
             )
     if not _having("datanode", hosts):
         raise ConfigError("no host has the role datanode")

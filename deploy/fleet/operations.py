@@ -86,21 +86,20 @@ class Fleet:
         self.place(hosts)
         for role in roles or MODULES:
             having = [host for host in hosts if role in host.roles]
-            active = self.active_address(role)
-            for host in sorted(having, key=lambda host: host.address == active):
+            actives = self.active_addresses(role)
+            for host in sorted(having, key=lambda host: host.address in actives):
                 self._say(f"Restarting the {role} on {host.name}")
                 ask(host, "stop", roles=[role])
                 ask(host, "start", roles=[role])
                 if role == "namenode":
                     wait_until_writable(self._patient_config)
 
-    def active_address(self, role: str) -> str | None:
-        """Of the host whose member of a pair is active."""
-        if role in failover.ROLES and is_highly_available(self.config):
-            for member in failover.standings(self.config, role):
-                if member.state == "active":
-                    return split_address(member.address)[0]
-        return None
+    def active_addresses(self, role: str) -> list[str]:
+        """Of the hosts whose member of a pair is active."""
+        if role not in failover.ROLES or not is_highly_available(self.config):
+            return []
+        members = failover.all_standings(self.config, role)
+        return [split_address(it.address)[0] for it in members if it.state == "active"]
 
     def add(self, name: str, entry: dict[str, Raw], dependencies: Path | None) -> None:
         if name in self.config[HOSTS]:

@@ -22,8 +22,10 @@ def empty_trash(core: Core) -> None:
     authority, inodes = core.authority, core.state.inodes
     call = Call(core, authority.principal(authority.superuser))
     now = datetime.fromtimestamp(core.clock.wall_ms() / 1000, UTC)
-    for user in _names(call, fs_paths.HOMES):
-        trash = fs_paths.trash_folder(user)
+    trashes = [fs_paths.trash_folder(user) for user in _names(call, fs_paths.HOMES)]
+    for shared in core.settings.shared_trashes:
+        trashes += [f"{shared}/{user}" for user in _names(call, shared)]
+    for trash in trashes:
         for name in _names(call, trash):
             owner = inodes.principals[inodes.owners[call.find(trash).inode]]
             try:

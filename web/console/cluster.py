@@ -9,7 +9,7 @@ from itertools import islice
 
 from aiohttp import web
 
-from howdah.client.failover import ROLES, Standing, standings
+from howdah.client.failover import ROLES, Standing, all_standings
 from howdah.client.hdfs.admin import Admin
 from howdah.client.yarn.client import YarnClient
 from howdah.common.errors import NotFound
@@ -99,7 +99,7 @@ async def _with_machines(
 
 def _pair(visitor: Visitor, role: str) -> list[Standing]:
     is_paired = is_highly_available(visitor.config)
-    return standings(visitor.config, role, visitor.credentials) if is_paired else []
+    return all_standings(visitor.config, role, visitor.credentials) if is_paired else []
 
 
 def _latest(

@@ -91,7 +91,7 @@ def _url(path: str) -> str:
 
 def _has_trash(files: FileSystem, path: str) -> bool:
     trash = Trash(files)
-    return bool(trash.interval_s) and not f"{path}/".startswith(f"{trash.folder}/")
+    return bool(trash.interval_s) and not f"{path}/".startswith(f"{trash.folder_for(path)}/")
 
 
 def _folder(request: web.Request, files: FileSystem, folder: FileStatus) -> dict[str, object]:

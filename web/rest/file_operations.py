@@ -53,7 +53,7 @@ def status_json(status: FileStatus, asked: str) -> Json:
 
 def check_access(call: Call, mode: int) -> None:
     """Raises the NameNode's own refusal, which names the reason."""
-    call.files.session.call(pb.CheckAccessRequest(path=call.path, mode=mode), pb.Done)
+    call.files.call(pb.CheckAccessRequest(path=call.path, mode=mode), pb.Done)
 
 
 # Looking
@@ -174,7 +174,7 @@ def _rename(call: Call) -> Json | None:
         call.files.rename(call.path, target, overwrite="OVERWRITE" in map(str.upper, options))
         return None
     request = pb.RenameRequest(source=call.path, target=target)
-    return {"boolean": call.files.session.call(request, pb.Answer).result}
+    return {"boolean": call.files.call_to_move(request, pb.Answer).result}
 
 
 @_operation("DELETE", "DELETE")

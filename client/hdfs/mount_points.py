@@ -1,0 +1,40 @@
+"""Makes the folders that a mount table stands on.
+
+As on Unix, a mount point is also an empty folder of the file system above it. That one has a
+quota which lets nothing in, so a client with an outdated table cannot write what others miss.
+"""
+
+from __future__ import annotations
+
+from howdah.client.hdfs.admin import Admin
+from howdah.client.hdfs.filesystem import FileSystem
+from howdah.common.errors import ConfigError
+from howdah.common.federation import name_service, shared_trashes
+from howdah.common.settings.federation import MAIN, NAME_SERVICES
+
+_OPEN_AND_STICKY = 0o1777
+
+
+def make_mount_points(files: FileSystem) -> None:
+    """For the superuser. It leaves alone what is in order, and never hides a file."""
+    if not files.mounts.points:
+        return
+    alone = name_service(files.config, MAIN).config
+    with FileSystem(config=alone, credentials=files.session.credentials) as main:
+        for point, name in files.mounts.points.items():
+            if main.exists(point) and main.list_page(point, limit=1)[0]:
+                raise ConfigError(
+                    f"{point} already holds files, which mounting {name} there would hide. Move "
+                    f"them aside with `hdfs dfs -fs hdfs://{MAIN} -mv {point} {point}.old`, or "
+                    f"take the mount point out of {NAME_SERVICES.key}; then run this again"
+                )
+            main.mkdirs(point)
+            Admin(main).set_quota(point, names=1)
+            if not files.exists(point):
+                covered = main.stat(point)
+                files.mkdirs(point, permission=covered.mode)
+                files.chown(point, covered.owner, covered.group)
+                files.chmod(point, covered.mode)
+    for trash in shared_trashes(files.config).values():
+        files.mkdirs(trash)
+        files.chmod(trash, _OPEN_AND_STICKY)
