@@ -124,3 +124,11 @@ def from_wire(wire: Error) -> Exception:
 
 def _printable(value: object) -> str:
     return str(value).encode(errors="backslashreplace").decode()
+
+
+def shortened(diagnostics: str, length_max: int) -> str:
+    """Keeps both ends: a traceback's cause is at the bottom."""
+    if len(diagnostics) <= length_max:
+        return diagnostics
+    half = length_max // 2
+    return f"{diagnostics[:half]}\n…\n{diagnostics[-half:]}"

@@ -17,7 +17,7 @@ from howdah.client.hdfs.local import LocalFileSystem
 from howdah.client.hdfs.uris import FileSystems
 from howdah.client.jobs.scratch import abandon_scratch
 from howdah.client.jobs.status import has_ended, without_tasks
-from howdah.common.errors import EXPECTED, HowdahError, InvalidRequest
+from howdah.common.errors import EXPECTED, InvalidRequest, LimitExceeded
 from howdah.common.settings.master import MAP_SPECULATIVE, REDUCE_SPECULATIVE
 from howdah.common.yarn import ONE_HASH_SEED
 from howdah.mapreduce.run.handle import PROGRESS_INTERVAL_S, JobHandle
@@ -110,22 +110,16 @@ class LocalJob(JobHandle):
 
 
 def _localize(resource: LocalResource, file_systems: FileSystems, folder: Path) -> None:
+    """A copy, not a link, so that no task can change the user's original."""
     fs, source = file_systems.resolve(resource.uri)
     target = folder / resource.alias
-    copy = target.with_name(f".howdah-packed-{resource.alias}") if resource.is_archive else target
-    if isinstance(fs, LocalFileSystem):
-        copy.symlink_to(source)
-    else:
-        copy_tree(fs, source, LocalFileSystem(), str(copy))
-    if resource.is_archive:
-        _unpack(copy, target, resource.uri)
-
-
-def _unpack(archive: Path, target: Path, uri: str) -> None:
+    if not resource.is_archive:
+        copy_tree(fs, source, LocalFileSystem(), str(target))
+        return
     from howdah.common.unpacking import TreeBuilder, unpack
 
     try:
-        with archive.open("rb") as file:
-            unpack(file, TreeBuilder(target, sys.maxsize))
-    except HowdahError as error:
-        raise InvalidRequest(f"cannot unpack {uri}: {error}") from None
+        with fs.open(source, "rb") as archive:
+            unpack(archive, TreeBuilder(target, sys.maxsize))
+    except (InvalidRequest, LimitExceeded) as error:
+        raise InvalidRequest(f"cannot unpack {resource.uri}: {error}") from None

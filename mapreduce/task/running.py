@@ -13,7 +13,7 @@ from operator import length_hint
 from types import MappingProxyType, TracebackType
 from typing import Any
 
-from howdah.common.errors import InvalidRequest
+from howdah.common.errors import InvalidRequest, shortened
 from howdah.common.settings.job import BUFFER_SHARE
 from howdah.mapreduce.counters import CPU_MS
 from howdah.mapreduce.job import Job, check_job
@@ -125,9 +125,7 @@ def _from_the_jobs_frame(frames: TracebackType | None, job: type[Job]) -> Traceb
 
 def _failure(error: BaseException, frames: TracebackType | None, place: Place) -> TaskFailed:
     text = "".join(traceback.format_exception(type(error), error, frames)) if frames else str(error)
-    if len(text) > _MESSAGE_LENGTH_MAX:
-        text = f"{text[: _MESSAGE_LENGTH_MAX // 2]}\n...\n{text[-_MESSAGE_LENGTH_MAX // 2 :]}"
-    text = f"{text.rstrip()}\n{place.describe()}".rstrip()
+    text = f"{shortened(text, _MESSAGE_LENGTH_MAX).rstrip()}\n{place.describe()}".rstrip()
     failure = TaskFailed(text.encode(errors="backslashreplace").decode())
     failure.is_permanent = isinstance(error, ImportError | SyntaxError | InvalidRequest)
     return failure

@@ -17,7 +17,7 @@ from howdah.client.hdfs.uris import FileSystems
 from howdah.client.yarn.container import Container
 from howdah.client.yarn.outputs import write_output
 from howdah.common.config import Config
-from howdah.common.errors import EXPECTED, describe
+from howdah.common.errors import EXPECTED, describe, shortened
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.credentials import Credentials
 from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
@@ -107,7 +107,8 @@ class _Worker:
             with code.users_code(passing=EXPECTED):
                 result.files.extend(self._execute(assignment, run))
         except EXPECTED as error:
-            result.failure = _shortened(code.as_the_user_knows_it(describe(error)))
+            failure = code.as_the_user_knows_it(describe(error))
+            result.failure = shortened(failure, _DIAGNOSTICS_LENGTH_MAX)
             result.would_repeat = isinstance(error, TaskFailed) and error.is_permanent
             if self._briefing.spec.records:  # A local job's stderr is the user's terminal.
                 print(result.failure, file=sys.stderr)
@@ -167,11 +168,3 @@ class _Worker:
             print(f"stopping: {describe(error)}", file=sys.stderr, flush=True)
         os.killpg(0, signal.SIGKILL)  # A container has its own group. Its work is of no use now.
         os._exit(1)
-
-
-def _shortened(diagnostics: str) -> str:
-    """The end of a traceback says the most."""
-    if len(diagnostics) <= _DIAGNOSTICS_LENGTH_MAX:
-        return diagnostics
-    half = _DIAGNOSTICS_LENGTH_MAX // 2
-    return f"{diagnostics[:half]}\n[…]\n{diagnostics[-half:]}"

@@ -7,6 +7,7 @@ A container holds its share of a node until that node reports its end, or is los
 
 from __future__ import annotations
 
+from howdah.common.errors import shortened
 from howdah.common.yarn import container_id
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto import yarn_pb2 as yarn
@@ -161,7 +162,7 @@ def end_application(
     _close_attempt(state, application, "" if outcome == pb.FINISHED else diagnostics)
     report, submission = application.report, application.origin.submission
     report.state, report.final_status, report.finished_ms = outcome, final_status, state.now_ms
-    report.diagnostics = _shortened(diagnostics)
+    report.diagnostics = shortened(diagnostics, _DIAGNOSTICS_CHARS_MAX)
     report.progress = 1
     state.launch_bytes -= submission.master.ByteSize()
     submission.ClearField("master")
@@ -208,7 +209,7 @@ def _close_attempt(state: State, application: Application, why: str) -> None:
     application.attempt = None
     report.ClearField("master")
     report.attempts[-1].finished_ms = state.now_ms
-    report.attempts[-1].diagnostics = _shortened(why)
+    report.attempts[-1].diagnostics = shortened(why, _DIAGNOSTICS_CHARS_MAX)
     if attempt.mailbox:
         attempt.mailbox.close()
     for container in attempt.containers.values():
@@ -231,11 +232,3 @@ def _why_master_ended(status: yarn.ContainerStatus) -> str:
     }.get(status.ending, "was stopped")
     where = f"the ApplicationMaster on {status.container.node.name} {what}"
     return f"{where}: {status.diagnostics}" if status.diagnostics else where
-
-
-def _shortened(diagnostics: str) -> str:
-    """Keeps both ends: a traceback's cause is at the bottom."""
-    if len(diagnostics) <= _DIAGNOSTICS_CHARS_MAX:
-        return diagnostics
-    half = _DIAGNOSTICS_CHARS_MAX // 2
-    return f"{diagnostics[:half]}\n…\n{diagnostics[-half:]}"

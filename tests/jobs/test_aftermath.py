@@ -8,6 +8,7 @@ import pytest
 
 from howdah.client.jobs.client import JobClient
 from howdah.client.jobs.status import application_of
+from howdah.common.addresses import console_url
 from howdah.mapreduce.master.tidying import tidy
 from howdah.mapreduce.run.output import PendingOutput
 from howdah.proto import mapreduce_pb2 as pb
@@ -62,6 +63,8 @@ def test_yarn_cleans_up_after_the_job_that_it_kills(trial, gates, tmp_path):
     trial.cluster.run("yarn", "application", "-kill", application_of(job))
     assert trial.names(trial.folder) == ["in"]
     assert not trial.fs.exists(upload)
+    report = trial.cluster.run("yarn", "application", "-status", application_of(job)).stdout
+    assert f"URL : {console_url(trial.cluster.config)}/apps/{application_of(job)}\n" in report
 
 
 def test_a_later_job_cleans_up_after_one_that_lost_its_last_master(trial, gates, tmp_path, client):

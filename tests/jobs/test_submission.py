@@ -64,6 +64,17 @@ def test_files_folders_and_archives_are_in_the_working_folder(trial, tmp_path):
         wait_until(lambda: not trial.fs.glob(".howdah/jobs/staging-*"), "the uploads to go")
 
 
+def test_a_task_cannot_change_the_original_of_a_shipped_file(trial, tmp_path):
+    (original := tmp_path / "table.txt").write_text("precious")
+
+    class Scribbler(Job):
+        def map(self, offset, line):
+            Path("table.txt").write_text("scribble")
+
+    trial.submit(Scribbler, files=original).wait()
+    assert original.read_text() == "precious"
+
+
 def test_a_program_in_a_zip_can_be_run(trial, tmp_path):
     member = zipfile.ZipInfo("greet")
     member.external_attr = 0o755 << 16
