@@ -74,7 +74,12 @@ def _mount_table(config: Config) -> dict[str, str]:
     if not links:
         return {}
     rest = config[DEFAULT_FS].rstrip("/") + "/"
-    return {DEFAULT_FS.key: f"viewfs://{_MOUNT_TABLE}", f"{table}.linkFallback": rest, **links}
+    return {
+        DEFAULT_FS.key: f"viewfs://{_MOUNT_TABLE}",
+        "fs.viewfs.trash.force-inside-mount-point": "true",  # Where Howdah's shell puts it too.
+        f"{table}.linkFallback": rest,
+        **links,
+    }
 
 
 def _hdfs_site(config: Config) -> dict[str, str]:

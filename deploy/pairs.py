@@ -30,10 +30,10 @@ def paired(config: Config, free_port: Callable[[int], int]) -> Config:
     changes: dict[str, object] = {
         ETCD_ADDRESSES.key: etcd,
         NAMENODE_ADDRESS.key: doubled(each_address(config[NAMENODE_ADDRESS])),
+        HADOOP_ADDRESSES.key: doubled(hadoop_addresses(config)),
         RESOURCEMANAGER_ADDRESS.key: doubled(each_address(config[RESOURCEMANAGER_ADDRESS])),
     }
     if not config[HADOOP_ADDRESSES]:
-        changes[HADOOP_ADDRESSES.key] = doubled(hadoop_addresses(config))
         changes[DEFAULT_FS.key] = f"hdfs://{NAME_SERVICE}"
     for service in name_services(config)[1:]:
         own = each_address(service.config[NAMENODE_ADDRESS]), service.config[HADOOP_ADDRESSES]

@@ -11,7 +11,7 @@ from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, TypeVar, cast
 
-from howdah.client.hdfs import bulk
+from howdah.client.hdfs import bulk, lookups
 from howdah.client.hdfs.base import BaseFileSystem, Failure, PathLike, attempt, checked
 from howdah.client.hdfs.mounts import Mounts
 from howdah.client.hdfs.session import Session
@@ -39,7 +39,6 @@ _Batch = pb.BatchRequest
 _FIRST: Callable[[tuple[str, Any]], str] = itemgetter(0)
 _RECOVERY_S_MAX = 60.0
 _BUSY_PAUSE_S = 0.25
-_TOTALS = [name for name in ContentSummary._fields if not name.endswith("_quota")]
 
 
 class FileSystem(BaseFileSystem):
@@ -146,29 +145,7 @@ class FileSystem(BaseFileSystem):
         return checked(self.block_locations_many([path]))[0]
 
     def content_summary(self, path: PathLike) -> ContentSummary:
-        path = self.absolute(path)
-        total = self._summary(path)
-        for part in map(self._summary, self.mounts.points if path == "/" else ()):
-            part = part._replace(folders=part.folders - 1)  # The mount point is counted already.
-            sums = {name: getattr(total, name) + getattr(part, name) for name in _TOTALS}
-            total = total._replace(**sums)
-        return total
-
-    def _summary(self, path: str) -> ContentSummary:
-        request = pb.GetContentSummaryRequest(path=path)
-        summary = self.call(request, pb.GetContentSummaryResponse).summary
-        return ContentSummary(
-            size=summary.length,
-            files=summary.file_count,
-            folders=summary.directory_count,
-            space_used=summary.space_consumed,
-            name_quota=None if summary.quota < 0 else summary.quota,
-            space_quota=None if summary.space_quota < 0 else summary.space_quota,
-            snapshot_size=summary.snapshot_length,
-            snapshot_files=summary.snapshot_file_count,
-            snapshot_folders=summary.snapshot_directory_count,
-            snapshot_space_used=summary.snapshot_space_consumed,
-        )
+        return lookups.content_summary(self.mounts, self.absolute(path))
 
     def capacity(self, path: PathLike = "/") -> Capacity:
         stats = self.session.call(pb.GetFsStatsRequest(), pb.FsStats)
@@ -463,20 +440,11 @@ class FileSystem(BaseFileSystem):
     ) -> list[list[BlockLocation] | Failure]:
         def run(session: Session, valid: list[str]) -> Iterator[list[BlockLocation] | Failure]:
             files = bulk.locate(session, valid, node_name(self.config))
+            complete = partial(lookups.all_locations, session)
             for path, file in zip(valid, files, strict=True):
-                yield file if isinstance(file, Exception) else attempt(self._locations, path, file)
+                yield file if isinstance(file, Exception) else attempt(complete, path, file)
 
         return self._in_bulk(run, paths)
-
-    def _locations(self, path: str, file: hdfs_pb2.LocatedBlocks) -> list[BlockLocation]:
-        found = list(map(_location, file.blocks))
-        while file.blocks and (end := found[-1].offset + found[-1].size) < file.file_length:
-            request = pb.GetBlockLocationsRequest(
-                path=path, offset=end, length=file.file_length - end, is_paged=True
-            )
-            file = self.call(request, pb.GetBlockLocationsResponse).locations
-            found += map(_location, file.blocks)
-        return found
 
     def read_many(self, paths: Iterable[PathLike]) -> list[bytes | Failure]:
         from howdah.client.hdfs import small_files
@@ -513,9 +481,3 @@ class FileSystem(BaseFileSystem):
     def close(self) -> None:
         """Finishes the files that are still being written, and releases the connections."""
         self.mounts.close()
-
-
-def _location(block: hdfs_pb2.LocatedBlock) -> BlockLocation:
-    nodes = tuple(node.id.host_name for node in block.locations)
-    racks = tuple(node.location for node in block.locations)
-    return BlockLocation(block.offset, block.block.num_bytes, nodes, racks)

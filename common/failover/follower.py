@@ -7,6 +7,7 @@ import gc
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 
 from howdah.common.errors import NotFound, Unavailable
 from howdah.common.failover import history
@@ -44,7 +45,7 @@ class Follower:
         self.txid = 0  # The last record that `master` has replayed.
         self._history = history.recorded(post.folders)
         self._has_joined = False
-        self._trimmed_txid = self._loads = 0
+        self._trimmed_txid = self._loads = self._compared_epoch = 0
 
     def find_shelf(self, name: str) -> Mirror:
         if name != self._shelf_name:
@@ -67,6 +68,8 @@ class Follower:
         if view.head is None:
             await self._seed()
             return await self.catch_up()
+        if view.head.history == self._history and view.head.epoch != self._compared_epoch:
+            await asyncio.to_thread(self._compare_last_record, view.head)
         if not self._has_joined or view.head.history != self._history or view.head.txid < self.txid:
             self._join(view.head)
         while self.txid < view.head.txid:
@@ -122,6 +125,18 @@ class Follower:
         if self.txid:
             await self.checkpoint()
         await asyncio.to_thread(self._tail.seed, time.time_ns() // 1_000_000, self.txid)
+
+    def _compare_last_record(self, head: Head) -> None:
+        """An etcd that was set back and written to again has other records under the same txids.
+
+        If etcd has dropped ours, a checkpoint is about to replace the state.
+        """
+        if 0 < self.txid <= head.txid:
+            with suppress(NotFound):
+                theirs = next(self._tail.batches(self.txid - 1, head.txid))[0]
+                for txid, ours in self.mirror.records_after(self.txid - 1)[:1]:
+                    history.require_same_record(self._post.folders, txid, ours, theirs)
+        self._compared_epoch = head.epoch
 
     def _join(self, head: Head) -> None:
         history.join(self.mirror.folders.folders, self.txid, self._number, head)

@@ -37,6 +37,15 @@ def require_fit_to_seed(folders: Sequence[Path]) -> None:
         )
 
 
+def require_same_record(folders: Sequence[Path], txid: int, ours: bytes, theirs: bytes) -> None:
+    if ours != theirs:
+        raise ConfigError(
+            f"{folders[0]} and etcd differ at record {txid}, so etcd was restored from an old copy "
+            "and the other member has gone on from there. This folder has the changes that were "
+            f"lost. To join the pair, move it away; to start the pair from it instead, {_SEE}"
+        )
+
+
 def join(folders: Sequence[Path], last_txid: int, number: int, head: Head) -> None:
     """Marks folders that end at `last_txid` as a mirror of this head, or refuses them."""
     ours = recorded(folders)

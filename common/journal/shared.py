@@ -55,6 +55,11 @@ class Mirror:
             self.tail_bytes = _weight(record for _, record in survey.records())
             return reader(survey)
 
+    def records_after(self, txid: int) -> list[tuple[int, bytes]]:
+        with self._lock:
+            self.flush()
+            return list(self.folders.records_after(txid))
+
     def save_checkpoint(self, txid: int, chunks: Iterable[bytes]) -> None:
         with self._lock:
             self.flush()

@@ -7,7 +7,7 @@ import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -16,9 +16,10 @@ from howdah.client.failover import standing, standings
 from howdah.client.hdfs.admin import Admin
 from howdah.client.yarn.client import YarnClient
 from howdah.common.addresses import split_address
+from howdah.common.config import FILE_NAME, Config
 from howdah.common.errors import AccessDenied, HowdahError, Standby, Unauthenticated, Unavailable
 from howdah.common.journal.etcd import Etcd
-from howdah.common.members import KEEPER_PORT_OFFSET, beside
+from howdah.common.members import KEEPER_PORT_OFFSET, PEER_PORT_OFFSET, beside
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import ETCD_CA_FILE, Credentials
@@ -282,6 +283,64 @@ def test_a_single_namenode_becomes_a_pair_and_survives_a_full_etcd(new_cluster):
         assert any("quota" in it.log.read_text() for it in cluster.daemons("namenode"))
     finally:
         cluster.stop()
+
+
+def test_an_etcd_member_that_lost_its_disk_is_replaced(new_cluster, monkeypatch):
+    free_port = port_finder("127.0.0.1")
+    addresses = [f"127.0.0.1:{free_port(3)}" for _ in range(3)]
+    cluster = new_cluster(settings={"howdah.ha.etcd": addresses}, roles=["etcd", "namenode"])
+    first, _, lost = cluster.daemons("etcd")
+    ask = Etcd(cluster.config, 10, addresses[:1])._post  # What etcdctl sends.
+
+    def succeeds(path, request):
+        with suppress(Unavailable):  # etcd refuses until its members have been in touch for 5 s.
+            return ask(f"cluster/member/{path}", request)
+
+    with cluster.filesystem() as files:
+        files.mkdirs("/before")
+        stop_all([lost])
+        shutil.rmtree(lost.folder)
+        (old,) = [it for it in ask("cluster/member/list", {})["members"] if it["name"] == "etcd3"]
+        wait_until(lambda: succeeds("remove", {"ID": old["ID"]}))
+        peer = f"https://{beside(addresses[2], PEER_PORT_OFFSET)}"
+        wait_until(lambda: succeeds("add", {"peerURLs": [peer]}))
+        monkeypatch.setenv("ETCD_INITIAL_CLUSTER_STATE", "existing")
+        cluster.start("etcd")
+        stop_all([first])  # So the quorum needs the newcomer.
+        files.rename("/before", "/after")
+        assert files.exists("/after")
+
+
+def test_a_pair_goes_back_to_a_single_namenode_and_becomes_a_pair_again(new_cluster):
+    cluster = new_cluster(roles=["etcd", "namenode", "datanode"], ha=True)
+    first, second = cluster.daemons("namenode")
+    cluster.run("hdfs", "haadmin", "-transitionToActive", "nn2")
+    with cluster.filesystem() as files:
+        files.write_bytes("/paired", b"paired")
+    cluster.run("hdfs", "haadmin", "-transitionToActive", "nn1")
+    stop_all([second])
+    cluster.stop()
+    (first.folder / "name/etcd-history").unlink()
+    for folder in (second.folder, cluster.daemon("etcd").folder):
+        shutil.rmtree(folder)
+    values = dict(cluster.config.values)
+    del values["howdah.ha.etcd"]
+    for key, addresses in values.items():
+        if key.endswith(("rpc-address", "resourcemanager.address")):
+            values[key] = addresses[:1]
+    (cluster.home / FILE_NAME).write_text(Config(values).dump())
+    for is_paired, name in [(False, "/single"), (True, "/again")]:
+        cluster = LocalCluster(cluster.home, ha=is_paired)
+        try:
+            cluster.start("etcd", "namenode", "datanode")
+            assert len(cluster.daemons("namenode")) == 1 + is_paired
+            with cluster.filesystem() as files:
+                files.write_bytes(name, files.read_bytes("/paired"))
+                assert files.read_bytes("/single") == b"paired"
+            if is_paired:
+                cluster.run("howdah", "env")
+        finally:
+            cluster.stop()
 
 
 def test_a_pair_starts_again_from_its_folders_when_etcds_data_is_lost(new_cluster):

@@ -269,6 +269,23 @@ async def test_an_empty_newcomer_never_formats_over_its_elder(play):
 
 
 @scenario
+async def test_a_member_is_refused_once_a_restored_etcd_has_gone_on_without_it(play):
+    async with play() as bed:
+        await bed.add("a")
+        await bed.stop(2)
+        backup = dict(bed.etcd.values)
+        await bed.add("forgotten")
+        await bed.stop(1)
+        bed.etcd.values = {key: it for key, it in backup.items() if not key.endswith("leader")}
+        await bed.start(2).wait()
+        await bed.add("b", "c")
+        ready = bed.start(1)
+        await until(lambda: ready.is_set() or bed.tasks[1].done())
+        assert not ready.is_set(), "it would serve a, forgotten and c"
+        assert "restored from an old copy" in str(bed.tasks[1].exception().exceptions[0])
+
+
+@scenario
 async def test_folders_and_etcd_of_different_histories_are_refused(play):
     async def refusal(number):
         bed.start(number)

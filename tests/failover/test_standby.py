@@ -147,7 +147,7 @@ def test_a_standby_puts_off_what_the_journal_has_not_told_it(monkeypatch):
 
 
 def test_a_datanode_drops_the_commands_of_an_epoch_that_is_over():
-    pools = Mock(volumes=Mock(cluster_id="", working=[], all=[]))
+    pools = Mock(volumes=Mock(cluster_ids={}, working=[], all=[]))
     pool = PoolService(DatanodeId(), pools, Mock(busy=[]), Config())
     commands, deletion = Mock(), dn.HeartbeatResponse(delete_ids=[1], delete_stamps=[1])
 

@@ -235,3 +235,6 @@ def test_hadoops_shell_has_the_same_mount_table(new_cluster, tmp_path):
         java.dfs("-put", tmp_path / "theirs", "/logs/theirs")
         assert files.read_bytes("/logs/theirs") == java.cat("hdfs://logs/logs/theirs") == b"theirs"
         assert java.cat("/ours") == b"ours"
+        java.dfs("-rm", "/logs/theirs", "/ours")
+        for path in ("/logs/theirs", "/ours"):
+            assert files.exists(f"{Trash(files).folder_for(path)}/Current{path}")
