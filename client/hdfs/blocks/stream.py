@@ -14,7 +14,7 @@ from howdah.proto import datatransfer_pb2 as wire
 from howdah.proto.hdfs_pb2 import LocatedBlock
 
 #: A node's speed is judged each time that a stream has waited for it this long in all.
-_JUDGED_AFTER_S = 1.0
+_JUDGED_AFTER_S = 0.5
 
 
 class BlockStream:
@@ -31,7 +31,7 @@ class BlockStream:
         self._connection: Connection | None = connection
         self._base = located.offset
         self._nodes = located.locations
-        self._waited_s, self._received_bytes = 0.0, 0
+        started = time.monotonic()
         header = wire.ClientHeader(
             base=operations.header_of(located), client_name=links.client_name
         )
@@ -44,6 +44,7 @@ class BlockStream:
         except BaseException:
             connection.close()
             raise
+        self._waited_s, self._received_bytes = time.monotonic() - started, 0
 
     @property
     def is_open(self) -> bool:
