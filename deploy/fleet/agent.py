@@ -14,8 +14,8 @@ from typing import Any
 
 from howdah.common.config import Config, default_home
 from howdah.common.durable import make_folder
-from howdah.common.errors import EXPECTED, HowdahError, describe
-from howdah.common.security.credentials import KEYS_FILE, write_secret
+from howdah.common.errors import EXPECTED, ConfigError, HowdahError, describe
+from howdah.common.security.credentials import CA_KEY_FILE, KEYS_FILE, write_secret
 from howdah.common.settings.deploy import HOST_FOLDER, USES_SYSTEMD
 from howdah.deploy import process
 from howdah.deploy.process import DaemonProcess
@@ -28,7 +28,7 @@ _DRAIN_POLL_S = 0.1
 
 def place(files: dict[str, str]) -> None:
     """Makes these the host's configuration, and its only secrets."""
-    home = default_home()
+    home = _hosts_home()
     make_folder(home)
     for name, content in files.items():
         write_secret(home / name, content.encode())
@@ -69,8 +69,9 @@ def drain() -> None:
 
 def leave() -> None:
     """Stops everything and deletes the cluster's secrets. The data stays."""
+    home = _hosts_home()
     stop(list(MODULES))
-    shutil.rmtree((default_home() / KEYS_FILE).parent)
+    shutil.rmtree((home / KEYS_FILE).parent)
 
 
 def status(roles: list[str]) -> dict[str, int | None]:
@@ -83,6 +84,16 @@ def examine(roles: list[str], release: str) -> dict[str, object]:
     config = Config.load()
     findings = [*machine.check_release(release), *machine.examine(config, _daemons(config, roles))]
     return {"findings": findings, "time_s": time.time()}
+
+
+def _hosts_home() -> Path:
+    """Refuses the operator's own, which has the only list of hosts and the only key of the CA."""
+    if ((home := default_home()) / CA_KEY_FILE).exists():
+        raise ConfigError(
+            f"{home} holds the CA's key, so it is an owner's HOWDAH_HOME and not a host's: "
+            f"move it, or set {HOST_FOLDER.key} to another folder"
+        )
+    return home
 
 
 def _daemons(config: Config, roles: list[str]) -> list[DaemonProcess]:

@@ -21,6 +21,8 @@ from howdah.deploy.roles import MODULES, NAMING_ROLES, WORKER_ROLES
 
 _NAME = re.compile(r"\w[\w.-]{0,252}", re.ASCII)
 _ADDRESS = re.compile(r"[\w:][\w.:-]{0,252}", re.ASCII)
+#: A unit file gives a meaning to spaces, quotes, `%`, `$` and line ends.
+_UNIT_FOLDER = re.compile(r"[\w/.-]+", re.ASCII)
 _FIELDS = ("address", "rack", "roles", "settings")
 _REPLICAS = 3
 #: How many hosts may have each master's role: in a plain cluster, and in one with etcd.
@@ -160,6 +162,10 @@ def _placed(config: Config) -> Config:
     folder = config[deploy.HOST_FOLDER]
     if not folder.startswith("/"):
         raise ConfigError(f"{deploy.HOST_FOLDER.key} must be an absolute path, not {folder!r}")
+    if config[deploy.USES_SYSTEMD] and not _UNIT_FOLDER.fullmatch(folder):
+        raise ConfigError(
+            f"with systemd, {deploy.HOST_FOLDER.key} is letters, digits and /_.-, not {folder!r}"
+        )
     defaults = {
         nodemanager.LOCAL_DIRS.key: [f"{folder}/containers"],
         nodemanager.LOG_DIR.key: f"{folder}/container-logs",

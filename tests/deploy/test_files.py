@@ -13,6 +13,7 @@ import howdah.deploy
 from howdah.cli.howdah import howdah as run_howdah
 from howdah.common.addresses import advertised_host
 from howdah.common.config import Config
+from howdah.common.errors import ConfigError
 from howdah.deploy import process, roles
 from howdah.deploy.fleet import agent
 
@@ -56,3 +57,14 @@ def test_with_systemd_a_host_gets_a_unit_for_its_folder(tmp_path, monkeypatch):
     unit.read(tmp_path / "howdah@.service")
     assert unit["Service"]["ExecStart"] == "/srv/h/current/bin/howdah daemon %i"
     assert unit["Service"]["Environment"] == "HOWDAH_HOME=/srv/h/home"
+    assert unit["Service"]["ReadWritePaths"] == "/srv/h"
+
+
+@pytest.mark.parametrize("action", [lambda: agent.place({"cluster.yaml": "{}"}), agent.leave])
+def test_a_host_whose_home_is_the_operators_own_loses_nothing(tmp_path, monkeypatch, action):
+    monkeypatch.setenv("HOWDAH_HOME", str(tmp_path))
+    assert run_howdah(["init", "-Dhowdah.tls.enabled=true"]) == 0
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    with pytest.raises(ConfigError, match="holds the CA's key"):
+        action()
+    assert {path: path.read_bytes() for path in before} == before

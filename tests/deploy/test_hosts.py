@@ -71,6 +71,13 @@ def test_a_mistake_is_named(hosts, message):
         completed(plan(hosts))
 
 
+@pytest.mark.parametrize("folder", ["/srv/my data", "/srv/%u", "/srv/$A", "/a\nExecStartPre=/b"])
+def test_a_folder_that_a_unit_file_would_misread_is_refused(folder):
+    settings = {"howdah.deploy.folder": folder, "howdah.deploy.systemd": True}
+    with pytest.raises(ConfigError, match="letters, digits"):
+        completed(plan(f"{MASTER}, w: {{}}", **settings))
+
+
 def test_the_commands_for_one_machine_leave_a_deployed_cluster_alone(tmp_path):
     Config(plan(MASTER).values, tmp_path).save()
     with pytest.raises(ConfigError, match="howdah deploy start"):
