@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from howdah.client.hdfs.admin import Admin
 from howdah.client.hdfs.filesystem import FileSystem
+from howdah.common import fs_paths
 from howdah.common.errors import ConfigError
-from howdah.common.federation import name_service, shared_trashes
+from howdah.common.federation import NameService, name_services, shared_trashes
 from howdah.common.settings.federation import MAIN, NAME_SERVICES
 
 _OPEN_AND_STICKY = 0o1777
@@ -19,8 +20,10 @@ def make_mount_points(files: FileSystem) -> None:
     """For the superuser. It leaves alone what is in order, and never hides a file."""
     if not files.mounts.points:
         return
-    alone = name_service(files.config, MAIN).config
-    with FileSystem(config=alone, credentials=files.session.credentials) as main:
+    first, *further = name_services(files.config)
+    for service in further:
+        _require_all_mounted(files, service)
+    with _alone(files, first) as main:
         for point, name in files.mounts.points.items():
             if main.exists(point) and main.list_page(point, limit=1)[0]:
                 raise ConfigError(
@@ -38,3 +41,19 @@ def make_mount_points(files: FileSystem) -> None:
     for trash in shared_trashes(files.config).values():
         files.mkdirs(trash)
         files.chmod(trash, _OPEN_AND_STICKY)
+
+
+def _require_all_mounted(files: FileSystem, service: NameService) -> None:
+    """Home folders are left out: a shell that looks past the table makes one for its trash."""
+    expected = {*service.mounts, fs_paths.HOMES}
+    with _alone(files, service) as own:
+        if stray := [entry.path for entry in own.scandir("/") if entry.path not in expected]:
+            raise ConfigError(
+                f"the name service {service.name} holds {stray[0]}, which its mounts in "
+                f"{NAME_SERVICES.key} leave hidden. List it there again, or remove it with "
+                f"`hdfs dfs -fs hdfs://{service.name} -rm -r {stray[0]}`; then run this again"
+            )
+
+
+def _alone(files: FileSystem, service: NameService) -> FileSystem:
+    return FileSystem(config=service.config, credentials=files.session.credentials)

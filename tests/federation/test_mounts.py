@@ -15,7 +15,7 @@ from howdah.client.hdfs.mount_points import make_mount_points
 from howdah.client.hdfs.trash import Trash
 from howdah.common.addresses import console_url
 from howdah.common.errors import ConfigError, InvalidRequest, Unauthenticated, Unavailable
-from howdah.common.federation import name_service
+from howdah.common.federation import name_service, with_entry
 from howdah.common.fs_errors import FileSystemError, NameQuotaExceeded
 from howdah.deploy import users
 from howdah.proto.hdfs_pb2 import DatanodeInfo
@@ -62,6 +62,9 @@ def test_two_name_services_are_one_tree(new_cluster):
         assert main.listdir("/logs") == []
         with pytest.raises(NameQuotaExceeded):
             main.write_bytes("/logs/written-with-an-old-table", b"")
+    moved = with_entry(cluster.config, "logs", {"mounts": ["/archive"]})
+    with FileSystem(config=moved) as files, pytest.raises(ConfigError, match="holds /logs"):
+        make_mount_points(files)
 
 
 @pytest.mark.slow
