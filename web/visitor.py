@@ -9,12 +9,24 @@ from typing import Self
 
 from aiohttp import web
 
+from howdah.client.hdfs.base import BaseFileSystem
 from howdah.client.hdfs.filesystem import FileSystem
+from howdah.client.hdfs.uris import FileSystems, split_uri
 from howdah.client.jobs.client import JobClient
 from howdah.client.yarn.client import YarnClient
 from howdah.common.config import Config
+from howdah.common.errors import AccessDenied
 from howdah.common.security.authority import Principal
 from howdah.common.security.credentials import Credentials
+
+
+class _ClusterOnly(FileSystems):
+    """Jobs choose their own paths. On this disk, the daemon's rights would apply to them."""
+
+    def holding(self, uri: str) -> BaseFileSystem:
+        if split_uri(uri).scheme not in ("", "hdfs"):
+            raise AccessDenied(f"{uri} is outside the cluster, where the web daemon does not go")
+        return super().holding(uri)
 
 
 class Visitor:
@@ -33,7 +45,8 @@ class Visitor:
 
     @cached_property
     def jobs(self) -> JobClient:
-        return self._opened.enter_context(JobClient(self.config, credentials=self.credentials))
+        file_systems = _ClusterOnly(self.config, credentials=self.credentials)
+        return self._opened.enter_context(JobClient(self.config, file_systems, self.credentials))
 
     @property
     def yarn(self) -> YarnClient:

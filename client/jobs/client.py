@@ -98,11 +98,14 @@ class JobClient:
             self.settle(report)
         yield self.status_of(report)
 
-    def kill(self, job: str) -> ApplicationReport:
-        """Returns once the job has ended, which one that was committing does by succeeding."""
+    def kill(self, job: str, *, at_once: bool = False) -> ApplicationReport:
+        """Returns once the job has ended, which one that was committing does by succeeding.
+
+        `at_once` gives its ApplicationMaster no time to wind it up. Nor does another kind get any.
+        """
         report = self.yarn.application(application_of(job))
         diagnostics = f"killed by {self.yarn.credentials.user}"
-        if report.master.address:
+        if report.master.address and report.type == APPLICATION_TYPE and not at_once:
             with suppress(*_MASTER_GONE), self._master(report) as master:
                 request = pb.KillJobRequest(diagnostics=diagnostics)
                 master.call(request, pb.Acknowledged, timeout_s=_MASTER_TIMEOUT_S, patience_s=0)
@@ -176,7 +179,9 @@ class JobClient:
 
             status = ask(with_counters, 0 if with_tasks else None)
             while with_tasks and len(status.tasks) < status.maps.tasks + status.reduces.tasks:
-                status.tasks.extend(ask(False, len(status.tasks)).tasks)
+                if not (page := ask(False, len(status.tasks)).tasks):
+                    break  # Or a faulty master would keep its caller here for ever.
+                status.tasks.extend(page)
             return status
 
     def _master(self, report: ApplicationReport) -> Channel:

@@ -100,6 +100,8 @@ class JobRecords:
         return [entry for entry in entries if entry.path != self.history_path]
 
     def _read(self, path: str) -> JobRecord:
+        if self._fs.stat(path).size > RECORD_BYTES_MAX:
+            raise LimitExceeded(f"{path} is over {RECORD_BYTES_MAX:,} bytes, so is no job's record")
         return unpack_record(self._fs.read_bytes(path), path)
 
     def _write(self, path: str, record: JobRecord) -> None:

@@ -1,7 +1,9 @@
 import os
 import time
 
+from howdah.client.jobs.status import APPLICATION_TYPE
 from howdah.mapreduce import Job
+from howdah.proto.resourcemanager_pb2 import Submission
 
 
 class Skewed(Job):
@@ -33,3 +35,9 @@ class Held(Job):
         while not os.path.exists(line):
             time.sleep(0.02)
         yield line, 1
+
+
+def sleeper(places):
+    """A job whose ApplicationMaster never answers, so whoever kills it must clean up."""
+    master, note = {"command": "sleep 600"}, places.SerializeToString()
+    return Submission(type=APPLICATION_TYPE, master=master, master_memory_mb=64, note=note)

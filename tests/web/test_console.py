@@ -5,9 +5,12 @@ from urllib.parse import quote
 import pytest
 from markupsafe import escape
 
+from howdah.client.yarn.client import YarnClient, has_ended
 from howdah.common.security.credentials import CA_FILE
 from howdah.deploy.console import sign_in_link
+from howdah.proto.mapreduce_pb2 import JobSpec
 from howdah.testing.cluster import wait_until
+from tests.web.jobs import sleeper
 from tests.web.site import AWKWARD, Site
 
 PAGES = ["/", "/apps", "/files/", "/nodes", "/nodes/node1", "/queues"]
@@ -207,3 +210,13 @@ def test_the_console_follows_a_failover(new_cluster):
     page = browser.get("/").text
     assert "could not take over" in page
     assert "short of replicas" in page
+
+
+def test_a_kill_never_touches_the_web_daemons_own_disk(site, tmp_path):
+    (kept := tmp_path / "kept").write_text("not the job's")
+    places = JobSpec(output=f"file:{tmp_path}/out", staging=f"file:{kept}")
+    with YarnClient(site.cluster.config) as yarn:
+        application = yarn.submit(sleeper(places)).id
+        assert site.signed_in().submit(f"/apps/{application}/kill").status_code == 200
+        assert has_ended(yarn.application(application))
+    assert kept.exists()

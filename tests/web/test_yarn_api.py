@@ -4,8 +4,11 @@ from yarn_api_client import ApplicationMaster, HistoryServer, ResourceManager
 from yarn_api_client.errors import APIError
 
 from howdah.client.jobs.status import job_id
+from howdah.client.yarn.client import YarnClient
 from howdah.common.settings.web import YARN_WEB_ADDRESS
+from howdah.proto.mapreduce_pb2 import JobSpec
 from howdah.testing.cluster import wait_until
+from tests.web.jobs import sleeper
 
 
 def manager(site, user=None):
@@ -79,3 +82,11 @@ def test_a_running_job_is_seen_and_killed_by_its_owner_alone(site, held_job):
     assert site.program().put(state, data="{").status_code == 400
     assert yarn.cluster_application_state(held_job).data == {"state": "RUNNING"}
     assert yarn.cluster_application_kill(held_job).data == {"state": "KILLED"}
+
+
+def test_a_killed_job_leaves_no_files_behind(site, files, folder):
+    files.mkdirs(staging := f"{folder}/staging")
+    with YarnClient(site.cluster.config) as yarn:
+        application = yarn.submit(sleeper(JobSpec(output=f"{folder}/out", staging=staging))).id
+    assert manager(site).cluster_application_kill(application).data == {"state": "KILLED"}
+    assert not files.exists(staging)

@@ -134,10 +134,7 @@ async def _attempts(request: web.Request) -> web.Response:
 @routes.post("/apps/{id}/kill")
 async def _kill(request: web.Request) -> web.Response:
     application = application_of(request.match_info["id"])
-    jobs = request[VISITOR].jobs
-    report = await asyncio.to_thread(jobs.yarn.application, application)
-    client = jobs if report.type == APPLICATION_TYPE else jobs.yarn  # A job writes its history.
-    report = await asyncio.to_thread(client.kill, application)
+    report = await asyncio.to_thread(request[VISITOR].jobs.kill, application)
     if (state := wording.state(report)) != "killed":
         notify(request, f"It had {state} already.")
     return redirect(f"/apps/{application}")

@@ -215,7 +215,9 @@ async def _kill(request: web.Request) -> web.Response:
         wanted = None
     if wanted != "KILLED":
         raise InvalidRequest('the body must be {"state": "KILLED"}: no other state can be set')
-    report = await asyncio.to_thread(request[VISITOR].yarn.kill, request.match_info["application"])
+    # A job that winds itself up ends as FINISHED, and callers wait for KILLED.
+    application = request.match_info["application"]
+    report = await asyncio.to_thread(request[VISITOR].jobs.kill, application, at_once=True)
     return web.json_response({"state": pb.ApplicationState.Name(report.state)})
 
 
