@@ -75,7 +75,7 @@ class Daemon:
         def build() -> Application:
             from howdah.common.monitoring.endpoint import application
 
-            return application(self.monitor, self.authority)
+            return application(self.monitor, self.authority, self.config)
 
         ports = [self.config[METRICS_PORTS[self.role]]]
         async with serving_http(

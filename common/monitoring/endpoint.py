@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import prometheus_client as prometheus
 from aiohttp import web
@@ -10,22 +11,32 @@ from aiohttp.typedefs import Handler
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily
 from prometheus_client.registry import Collector
 
-from howdah.common.errors import Unauthenticated
+from howdah.common.config import Config
+from howdah.common.errors import Unauthenticated, Unavailable
 from howdah.common.http.bearer import CHALLENGE, presented_token
 from howdah.common.monitoring.monitor import Metric, Monitor
+from howdah.common.rpc.channel import AsyncChannel
 from howdah.common.security.authority import Authority
+from howdah.common.security.credentials import Credentials, trusted_pem
+from howdah.common.settings.cluster import NAMENODE_ADDRESS
 from howdah.common.version import __version__
+from howdah.proto import namenode_pb2 as pb
+
+_NAMENODE_TIMEOUT_S = 2.0  # Well within a scrape's usual ten.
 
 
-def application(monitor: Monitor, authority: Authority) -> web.Application:
+def application(monitor: Monitor, authority: Authority, config: Config) -> web.Application:
     registry = prometheus.CollectorRegistry()
     registry.register(_Readings(monitor))
     prometheus.ProcessCollector(registry=registry)
+    trusted = trusted_pem(config)
 
     @web.middleware
     async def authenticate(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            authority.authenticate(presented_token(request))
+            token = presented_token(request)
+            if not authority.authenticate(token).is_superuser:
+                await _refuse_if_revoked(Credentials(token, trusted), config)
         except Unauthenticated as error:
             return web.Response(status=401, text=f"{error}\n", headers=CHALLENGE)
         return await handler(request)
@@ -43,6 +54,14 @@ def application(monitor: Monitor, authority: Authority) -> web.Application:
     app = web.Application(middlewares=[authenticate])
     app.add_routes([web.get("/metrics", metrics), web.get("/health", health)])
     return app
+
+
+async def _refuse_if_revoked(credentials: Credentials, config: Config) -> None:
+    """Not every daemon hears of a revocation. Without the NameNode, metrics matter all the more."""
+    request, reply = pb.GetServerDefaultsRequest(), pb.GetServerDefaultsResponse
+    async with AsyncChannel("NameNode", config[NAMENODE_ADDRESS], credentials, config) as namenode:
+        with suppress(Unavailable):
+            await namenode.call(request, reply, timeout_s=_NAMENODE_TIMEOUT_S, patience_s=0)
 
 
 class _Readings(Collector):
