@@ -45,6 +45,16 @@ def test_a_straggler_is_named():
     assert finding.text == "Map 2 took 1 min on n, where most take 1 s."
 
 
+def test_a_failure_that_was_made_good_names_its_cause():
+    status = job_of([(1, 1001), (1, 1001), (1, 60_001)])
+    attempt = status.tasks[2].attempts[0]
+    attempt.state, attempt.diagnostics = pb.FAILED, 'Traceback:\n  File "a"\nKeyError: 1'
+    failure, straggler = analysis.findings(status, analysis.runs_of(status), None)
+    assert failure.text == "1 attempt failed on n: KeyError: 1"
+    assert failure.link.endswith("/attempts?q=failed")
+    assert straggler.text.startswith("Map 2 failed after 1 min")
+
+
 def test_lost_blocks_and_dead_nodes_are_findings():
     storage = Health(live_nodes=1, started_ms=now_ms(), stats={"missing_blocks": 2})
     assert [finding.level for finding in health.storage_findings(storage)] == ["bad"]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import median
+from textwrap import shorten
 from typing import NamedTuple
+from urllib.parse import quote
 
 from howdah.proto import mapreduce_pb2 as pb
 from howdah.web.attempts import counted_attempt, now_ms
 from howdah.web.console.health import Finding
-from howdah.web.console.wording import counted, duration, state
+from howdah.web.console.wording import counted, duration, headline, state
 
 SKEW_BARS_MAX = 120
 #: Times the median, from which a reducer's input or a task's time is worth a remark.
@@ -18,6 +19,8 @@ _OUTLIER_RATIO = 3
 _SKEWED_RECORDS_MIN = 1000
 _SLOW_MS_MIN = 2000
 _INPUT_RECORDS = "Reduce input records"
+_CAUSE_LENGTH_MAX = 120
+_SPENT = {pb.RUNNING: "has run for", pb.KILLED: "was stopped after", pb.FAILED: "failed after"}
 _URGENCY = {pb.FAILED: 0, pb.RUNNING: 1}
 
 
@@ -113,10 +116,15 @@ def findings(status: pb.JobStatus, runs: Sequence[Run], skew: Skew | None) -> It
     if status.master_attempt > 1:
         restarts = counted(status.master_attempt - 1, "time")
         yield Finding("warn", f"Its ApplicationMaster was restarted {restarts}.")
-    failed = Counter(run.attempt.node for run in runs if run.attempt.state == pb.FAILED)
+    failed = [run for run in runs if run.attempt.state == pb.FAILED]
     if failed and status.state != pb.FAILED:
-        where = f" on {next(iter(failed))}" if len(failed) == 1 else f" on {len(failed)} nodes"
-        yield Finding("warn", f"{counted(failed.total(), 'attempt')} failed{where}.")
+        nodes, last = {run.attempt.node for run in failed}, failed[-1].attempt
+        where = last.node if len(nodes) == 1 else counted(len(nodes), "node")
+        cause = shorten(headline(last.diagnostics), _CAUSE_LENGTH_MAX, placeholder="…")
+        text = f"{counted(len(failed), 'attempt')} failed on {where}"
+        yield Finding(
+            "warn", f"{text}: {cause}" if cause else f"{text}.", _search(status, "failed")
+        )
     if skew and skew.largest.is_outlier:
         share = skew.largest.records / skew.total
         yield Finding(
@@ -134,12 +142,16 @@ def _straggler(runs: Sequence[Run]) -> Iterator[Finding]:
         return
     slowest, usual_ms = max(runs, key=lambda run: run.time_ms), median(times_ms)
     if slowest.time_ms > max(_OUTLIER_RATIO * usual_ms, usual_ms + _SLOW_MS_MIN):
-        verb = "has run for" if slowest.attempt.state == pb.RUNNING else "took"
+        verb = _SPENT.get(slowest.attempt.state, "took")
         yield Finding(
             "warn",
             f"{slowest.kind.title()} {slowest.task.index} {verb} {duration(slowest.time_ms)} on "
             f"{slowest.attempt.node}, where most take {duration(usual_ms)}.",
         )
+
+
+def _search(status: pb.JobStatus, word: str) -> str:
+    return f"/apps/{quote(status.id, safe='')}/attempts?q={word}"
 
 
 def _input_records(task: pb.TaskStatus) -> int:
