@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from operator import index
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from howdah.common.compression import codec_named
 from howdah.common.errors import InvalidRequest
-from howdah.common.settings.job import REDUCERS_MAX
+from howdah.common.settings.job import MAPS, REDUCERS_MAX
 from howdah.mapreduce.fields import Field, Fields, parse_fields
 from howdah.mapreduce.formats.base import InputFormat, OutputFormat, Source
 from howdah.mapreduce.formats.text import TextInput, TextOutput
@@ -69,11 +70,21 @@ class Job:
 
     #: The `-D` definitions, over the cluster's settings.
     params: Mapping[str, Any]
-    #: The URI of the file that is being mapped.
-    input_file: str | None = None
-    #: Which of `inputs` that file is in.
+    #: The URIs of all the files of this map.
+    input_files: tuple[str, ...] = ()
+    #: Which of `inputs` they are in.
     input_name = ""
     attempt: Attempt
+
+    @cached_property
+    def input_file(self) -> str | None:
+        """The URI of the file that is being mapped. The task sets it as it opens each."""
+        if len(self.input_files) > 1:
+            raise InvalidRequest(
+                f"this map reads {len(self.input_files)} files, so map_setup has no one input_file;"
+                f" use it in map, or give each file maps of its own with -D {MAPS.key}=1"
+            )
+        return next(iter(self.input_files), None)
 
     def map(self, key: Any, value: Any, /) -> Pairs:
         return [(key, value)]

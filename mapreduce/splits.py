@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice
 from math import ceil
@@ -17,6 +17,7 @@ from howdah.client.hdfs.status import BlockLocation, FileStatus
 from howdah.common.errors import InvalidRequest, LimitExceeded, os_error
 from howdah.common.settings.job import (
     INPUT_RECURSIVE,
+    MAPS,
     NAMED_INPUTS,
     REDUCERS,
     REDUCERS_MAX,
@@ -35,6 +36,8 @@ SPLITS_MAX = 100_000  # With the reducers, as many containers as an application 
 _OPEN_COST_BYTES = 16 * 1024  # Opening a file takes as long as mapping this much.
 _REDUCER_BYTES = 192 * 1024**2  # What a reducer in a usual container sorts without spilling.
 _PLACES_MAX = 3
+_HADOOPS_MAPS = 2  # Its default.
+_HADOOPS_SLACK = 1.1  # A file's last split may be this many times the others.
 
 
 class Split(NamedTuple):
@@ -53,6 +56,7 @@ class Split(NamedTuple):
 class InputFile(NamedTuple):
     uri: str
     size: int
+    block_size: int
     blocks: list[BlockLocation]
 
 
@@ -129,12 +133,16 @@ def _plan(
     found = list_inputs(patterns, config, file_systems)
     located = _locate([each for each in found if each[1].size or input_format.reads_empty_files])
     blocks = {file.uri: file.blocks for file in located}
+    as_hadoop = partial(_hadoops_pieces, input_format, config, sum(file.size for file in located))
     splits: list[Split] = []
     files = []
     for file in located:
         whole = Piece(file.uri, 0, file.size, file.size)
         open_file = partial(file_systems.holding(file.uri).open, file.uri, "rb")
-        if (pieces := input_format.cut(whole, open_file, config)) is None:
+        pieces = input_format.cut(whole, open_file, config)
+        if pieces is None and config[MAPS]:
+            pieces = as_hadoop(file)
+        if pieces is None:
             files.append(file)
             continue
         splits += (_placed([piece], blocks) for piece in islice(pieces, SPLITS_MAX + 1))
@@ -147,7 +155,29 @@ def _plan(
     # Whole waves of equal splits, so that no core idles while the last ones run.
     count = slots * ceil(work_bytes / (slots * bytes_max))
     target_bytes = min(max(ceil(work_bytes / max(count, 1)), config[SPLIT_BYTES_MIN]), bytes_max)
-    return splits + [_placed(pieces, blocks) for pieces in _cut(input_format, files, target_bytes)]
+
+    def may_cut(file: InputFile) -> bool:
+        if input_format.cuts_sparingly:
+            return next(as_hadoop(file)).length < file.size
+        return can_cut(input_format, file.uri)
+
+    return splits + [_placed(pieces, blocks) for pieces in _cut(files, may_cut, target_bytes)]
+
+
+def _hadoops_pieces(
+    input_format: InputFormat, config: Config, total_bytes: int, file: InputFile
+) -> Iterator[Piece]:
+    """Our own bounds on a split's size hold here only if the user has set them."""
+    size = max(min(total_bytes // (config[MAPS] or _HADOOPS_MAPS), file.block_size), 1)
+    if SPLIT_BYTES_MIN in config:
+        size = max(size, config[SPLIT_BYTES_MIN])
+    if SPLIT_BYTES_MAX in config:
+        size = min(size, config[SPLIT_BYTES_MAX])
+    start = 0
+    while file.size - start > size * _HADOOPS_SLACK and can_cut(input_format, file.uri):
+        yield Piece(file.uri, start, size, file.size)
+        start += size
+    yield Piece(file.uri, start, file.size - start, file.size)
 
 
 def count_reducers(job: type[Job], config: Config, splits: Sequence[Split], slots: int) -> int:
@@ -155,6 +185,8 @@ def count_reducers(job: type[Job], config: Config, splits: Sequence[Split], slot
     chosen = job.reducers
     if REDUCERS in config:
         chosen = "auto" if (given := config[REDUCERS]) is None else given
+    if chosen == 0 and issubclass(job, ReduceJoin):
+        raise InvalidRequest(f"{job.__name__} is a ReduceJoin, so it needs at least one reducer")
     if isinstance(chosen, int):
         return chosen
     shrinks = job.aggregate or overrides(job, "combine")
@@ -186,20 +218,20 @@ def _locate(found: list[tuple[BaseFileSystem, FileStatus]]) -> list[InputFile]:
         statuses = [status for _, status in run]
         located = checked(fs.block_locations_many(status.path for status in statuses))
         files += [
-            InputFile(fs.qualify(status.path), status.size, blocks)
+            InputFile(fs.qualify(status.path), status.size, status.block_size, blocks)
             for status, blocks in zip(statuses, located, strict=True)
         ]
     return files
 
 
 def _cut(
-    input_format: InputFormat, files: list[InputFile], target_bytes: int
+    files: list[InputFile], may_cut: Callable[[InputFile], bool], target_bytes: int
 ) -> Iterator[list[Piece]]:
-    """Lays the files end to end, and cuts wherever a split is full and the format allows."""
+    """Lays the files end to end, and cuts wherever a split is full and the file may be cut."""
     pieces: list[Piece] = []
     room = target_bytes
     for file in files:
-        is_splittable = can_cut(input_format, file.uri)
+        is_splittable = may_cut(file)
         if is_splittable and len({frozenset(block.nodes) for block in file.blocks}) > 1:
             yield from filter(None, [pieces])
             yield from ([piece] for piece in _within_blocks(file, target_bytes))

@@ -13,6 +13,10 @@ def _parse_reducers(raw: str) -> int | None:
     return int(raw)
 
 
+def _parse_maps(raw: str) -> int | None:
+    return None if raw.strip().lower() == "auto" else max(int(raw), 1)
+
+
 def _parse_codec(raw: str) -> str:
     from howdah.common.compression import codec_named
 
@@ -33,6 +37,15 @@ REDUCERS = kinds.Setting(
     f"auto, or a whole number from 0 to {REDUCERS_MAX}",
     _parse_reducers,
     old_names=["mapred.reduce.tasks"],
+)
+MAPS = kinds.Setting(
+    "mapreduce.job.maps",
+    "auto",
+    "A number cuts the input as Hadoop does: into about that many splits, none of them more than "
+    "a block or of two files. `auto` fits the splits to the cluster, and packs small files.",
+    "auto, or a whole number",
+    _parse_maps,
+    old_names=["mapred.map.tasks"],
 )
 SPLIT_BYTES_MIN = kinds.size(
     "mapreduce.input.fileinputformat.split.minsize",
@@ -56,6 +69,13 @@ INPUT_RECURSIVE = kinds.flag(
 )
 LINE_BYTES_MAX = kinds.size(
     "howdah.input.line.max-size", "64m", "A longer line of text fails the job.", minimum=1
+)
+RECORD_DELIMITER = kinds.Setting(
+    "textinputformat.record.delimiter",
+    "",
+    "What ends a record of text. If it is empty, LF, CR and CRLF all do.",
+    "text",
+    lambda raw: raw.encode(errors="surrogateescape"),
 )
 KEY_VALUE_SEPARATOR = kinds.text(
     "mapreduce.input.keyvaluelinerecordreader.key.value.separator",

@@ -74,6 +74,8 @@ class Malformed(Chunk):
 class InputFormat:
     #: Whether a file without a byte still holds a record.
     reads_empty_files = False
+    #: Whether a file that Hadoop would give to one map stays whole, though cores may then idle.
+    cuts_sparingly = False
 
     def is_splittable(self, uri: str) -> bool:
         """Whether a piece may be less than the whole file."""

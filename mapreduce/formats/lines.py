@@ -85,8 +85,8 @@ def read_blocks(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[t
     offset = file.seek(piece.start - 1) if piece.start else 0
     must_skip = piece.start > 0
     for data in _whole_lines(file, offset, piece.end, line_bytes_max):
-        if offset == 0 and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise InvalidRequest("the file is UTF-16 or UTF-32 text; save it as UTF-8")
+        if offset == 0:
+            refuse_wide_text(data)
         start = _end_of_line(data, 0) if must_skip else 0
         end = _end_of_line(data, piece.end - 1 - offset)
         if start < end:
@@ -95,6 +95,11 @@ def read_blocks(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[t
         must_skip = False
         if offset >= piece.end:
             return
+
+
+def refuse_wide_text(head: bytes) -> None:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InvalidRequest("the file is UTF-16 or UTF-32 text; save it as UTF-8")
 
 
 def _whole_lines(file: BinaryIO, offset: int, end: int, line_bytes_max: int) -> Iterator[bytes]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
@@ -12,6 +12,7 @@ from howdah.common.settings.job import (
     LINE_BYTES_MAX,
     LINES_PER_MAP,
     OUTPUT_SEPARATOR,
+    RECORD_DELIMITER,
 )
 from howdah.mapreduce.formats.base import Chunk, InputFormat, OutputFormat, Piece, Writer
 
@@ -28,7 +29,19 @@ class TextInput(InputFormat):
     def is_splittable(self, uri: str) -> bool:
         return True
 
+    def cut(
+        self, whole: Piece, open_file: Callable[[], BinaryIO], config: Config
+    ) -> Iterable[Piece] | None:
+        """Where a delimiter can overlap itself, as two LFs do, only the file's start is certain."""
+        delimiter = config[RECORD_DELIMITER]
+        overlaps = any(delimiter.startswith(delimiter[at:]) for at in range(1, len(delimiter)))
+        return [whole] if overlaps else None
+
     def read_chunks(self, file: BinaryIO, piece: Piece, config: Config) -> Iterator[Chunk]:
+        if delimiter := config[RECORD_DELIMITER]:
+            from howdah.mapreduce.formats.delimited import read_delimited
+
+            return read_delimited(file, piece, delimiter, config[LINE_BYTES_MAX])
         from howdah.mapreduce.formats.lines import read_lines
 
         return read_lines(file, piece, config[LINE_BYTES_MAX])

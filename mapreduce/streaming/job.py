@@ -46,6 +46,8 @@ class StreamingJob(Job):
     """`streaming.tasks` runs its attempts, and calls none of a job's usual methods."""
 
     steps: Steps
+    #: Whether the keys are lines' offsets, which sort and are partitioned as numbers.
+    has_offset_keys: bool
 
 
 class _WithoutPhase(OutputFormat):
@@ -97,8 +99,11 @@ def define_job(
     if settings.MAP_IGNORES_KEY not in config:
         implied[settings.MAP_IGNORES_KEY.key] = input_name == "TextInputFormat"
     input_format = _INPUT_FORMATS[input_name]()
+    input_format.cuts_sparingly = True  # A mapper may count on starting at its file's header.
     has_reducers = implied.get(REDUCERS.key, config[REDUCERS]) != 0
-    if has_reducers and not steps.mapper and type(input_format) in (TextInput, NLineInput):
+    has_offset_keys = not steps.mapper and type(input_format) in (TextInput, NLineInput)
+    if has_offset_keys and has_reducers and (steps.combiner or steps.reducer):
+        # Hadoop fails too, with a mismatch of the keys' types.
         raise InvalidRequest(
             "without a mapper, the keys would be the lines' offsets; "
             "for the lines themselves, add -mapper cat"
@@ -107,6 +112,7 @@ def define_job(
     comparator_specs(config)
     attributes = {
         "steps": steps,
+        "has_offset_keys": has_offset_keys,
         "input_format": input_format,
         "output_format": _OUTPUT_FORMATS[output_name](),
     }

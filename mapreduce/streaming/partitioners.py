@@ -26,6 +26,12 @@ def by_whole_key(keys: pa.Array, reducers: int) -> Vector:
     return _partitions(_Hasher(data.view(np.int8)).extend(1, starts, ends), reducers)
 
 
+def by_number(keys: pa.Array, reducers: int) -> Vector:
+    """HashPartitioner, on `LongWritable.hashCode`. The keys are decimal digits."""
+    numbers = keys.view(pa.string()).cast(pa.int64()).to_numpy()
+    return _partitions(numbers.astype(np.uint32), reducers)
+
+
 def by_key_fields(
     keys: pa.Array, reducers: int, specs: Sequence[KeySpec], separator: bytes
 ) -> Vector:

@@ -20,6 +20,7 @@ from howdah.mapreduce.streaming import aggregate
 from howdah.mapreduce.streaming.child import run_filter
 from howdah.mapreduce.streaming.environment import input_variables, task_environment
 from howdah.mapreduce.streaming.job import AGGREGATE, StreamingJob, comparator_specs
+from howdah.mapreduce.streaming.key_specs import KeySpec
 from howdah.mapreduce.streaming.lines import split_lines, whole_lines
 from howdah.mapreduce.streaming.ordering import KeyOrder
 from howdah.mapreduce.streaming.repeats import Batch, CountedGroups, collapse
@@ -37,7 +38,8 @@ class TaskSteps:
         self._place = place
         self._config = config = job.attempt.config
         self._environment = task_environment(job.attempt, job.steps.variables, is_map=is_map)
-        self.order = KeyOrder(comparator_specs(config), config[settings.KEY_FIELD_SEPARATOR])
+        specs = comparator_specs(config) or [KeySpec(is_numeric=True)] * job.has_offset_keys
+        self.order = KeyOrder(specs, config[settings.KEY_FIELD_SEPARATOR])
         self.has_combiner = job.steps.combiner is not None
 
     def map(self, piece: Piece, chunks: Iterable[Chunk]) -> Iterator[Batch]:

@@ -20,7 +20,7 @@ from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Groups, Sorted
 from howdah.mapreduce.splits import Split
 from howdah.mapreduce.streaming.job import StreamingJob, partitioner_specs
 from howdah.mapreduce.streaming.ordering import KeyOrder
-from howdah.mapreduce.streaming.partitioners import by_key_fields, by_whole_key
+from howdah.mapreduce.streaming.partitioners import by_key_fields, by_number, by_whole_key
 from howdah.mapreduce.streaming.repeats import Batch
 from howdah.mapreduce.streaming.steps import TaskSteps
 from howdah.mapreduce.task import reducing
@@ -94,7 +94,9 @@ def _columns(batches: Iterator[Batch]) -> Iterator[Columns]:
 def _partitioner(attempt: Attempt, order: KeyOrder) -> Partitioner:
     specs, reducers = partitioner_specs(attempt.config), attempt.reducers
     if specs is None:
-        return lambda records: by_whole_key(order.restore(records.key_column()), reducers)
+        assert issubclass(attempt.job, StreamingJob)
+        by_hash = by_number if attempt.job.has_offset_keys else by_whole_key
+        return lambda records: by_hash(order.restore(records.key_column()), reducers)
     separator = attempt.config[KEY_FIELD_SEPARATOR]
     return lambda records: by_key_fields(
         order.restore(records.key_column()), reducers, specs, separator

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, groupby, islice, starmap
-from typing import TYPE_CHECKING
+from itertools import chain, groupby, starmap
+from typing import TYPE_CHECKING, TypeAlias
 
-from howdah.mapreduce.counters import (
-    MAP_INPUT_RECORDS,
-    MAP_OUTPUT_RECORDS,
-)
+from howdah.mapreduce.chains import as_if_from
+from howdah.mapreduce.counters import MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS
 from howdah.mapreduce.formats.base import Chunk, Piece
 from howdah.mapreduce.inputs import for_input
 from howdah.mapreduce.job import Job, Pairs, overrides
@@ -37,6 +35,11 @@ from howdah.mapreduce.task.running import Place, budget_bytes, instance_for, run
 
 if TYPE_CHECKING:
     from howdah.client.yarn.outputs import OutputWriter
+
+#: Chunks, each with where its first record and its last are in the file.
+PlacedChunks: TypeAlias = Iterator[tuple[Chunk, int, int]]
+#: Which of a piece's chunks are mapped.
+ChooseChunks: TypeAlias = Callable[[Piece, PlacedChunks], PlacedChunks]
 
 
 def run_map(
@@ -117,15 +120,20 @@ class Mapper:
     """Feeds pieces of input to whichever front the job uses. Its output can be read once."""
 
     def __init__(
-        self, job: Job, place: Place, pieces: Sequence[Piece], *, chunks_max: int | None = None
+        self,
+        job: Job,
+        place: Place,
+        pieces: Sequence[Piece],
+        *,
+        choose: ChooseChunks = lambda piece, chunks: chunks,
     ) -> None:
-        """`chunks_max` limits what is read of each piece."""
         self._job = job
         self._place = place
         self._progress = job.attempt.progress
         self._piece = Piece("", 0, 0, 0)  # The one being read.
         self._pieces = pieces
-        self._chunks = self._read(pieces, chunks_max)
+        job.input_files = tuple(dict.fromkeys(piece.uri for piece in pieces))
+        self._chunks = self._read(pieces, choose)
 
     def columns(self) -> Iterator[Columns]:
         batches = self._mapped()
@@ -164,10 +172,12 @@ class Mapper:
                 yield batch
 
     def _calls(self) -> Iterator[Pairs]:
+        job = self._job
+
         def stages() -> Iterator[Iterable[Pairs]]:
-            yield [self._job.map_setup()]
+            yield [as_if_from(job.map, job, job.map_setup())]
             yield from map(self._map_records, self._chunks)
-            yield [self._job.map_cleanup()]
+            yield [as_if_from(job.map, job, job.map_cleanup())]
 
         return chain.from_iterable(stages())
 
@@ -194,7 +204,7 @@ class Mapper:
                 yield from columns_of(job, place, self._map_records(chunk))
         yield from columns_of(job, place, [job.map_cleanup()])
 
-    def _read(self, pieces: Sequence[Piece], chunks_max: int | None) -> Generator[Chunk]:
+    def _read(self, pieces: Sequence[Piece], choose: ChooseChunks) -> Generator[Chunk]:
         job, progress = self._job, self._progress
         total_bytes, done_bytes = max(sum(piece.length for piece in pieces), 1), 0
         progress.counters.add_all([(*MAP_INPUT_RECORDS, 0), (*MAP_OUTPUT_RECORDS, 0)])
@@ -204,7 +214,7 @@ class Mapper:
             self._piece = piece
             self._place.at(reading := f"while reading {piece.uri}")
             before = done_bytes - piece.start
-            for chunk, first, last in islice(chunks, chunks_max):
+            for chunk, first, last in choose(piece, chunks):
                 progress.advance((before + first) / total_bytes, (before + last) / total_bytes)
                 progress.counters.add(MAP_INPUT_RECORDS, len(chunk.offsets))
                 yield chunk

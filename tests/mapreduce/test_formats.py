@@ -11,7 +11,7 @@ from howdah.mapreduce import FixedLengthInput, FixedLengthOutput, Job, TextInput
 from howdah.mapreduce.formats import lines
 from howdah.mapreduce.formats.base import Piece
 from howdah.mapreduce.task.attempt import TaskFailed
-from tests.mapreduce.engine import PickleInput, run
+from tests.mapreduce.engine import SPLIT_SIZE, PickleInput, PickleOutput, run
 
 BOM = b"\xef\xbb\xbf"
 quick = settings(max_examples=200)
@@ -107,3 +107,27 @@ def test_fixed_output_refuses_what_does_not_fit(pair, message):
 
     with pytest.raises(TaskFailed, match=message):
         run(Pack, [pair])
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from([b"a", b"b", b"\n", b"\r", b"\xff"]), max_size=30).map(b"".join),
+    st.sampled_from(["a", "ab", "\n\n", "aba", "\r\n"]),
+    st.sampled_from([b"", BOM]),
+    st.integers(1, 12),
+)
+def test_any_split_gives_each_delimited_record_once(data, delimiter, bom, split_bytes):
+    class Records(Job):
+        reducers, output_format = 0, PickleOutput()
+
+    records = data.decode(errors="surrogateescape").split(delimiter)
+    values = {"textinputformat.record.delimiter": delimiter, SPLIT_SIZE: split_bytes}
+    pairs = run(Records, bom + data, settings=values).pairs
+    assert [record for _, record in sorted(pairs)] == records[: None if records[-1] else -1]
+
+
+def test_a_delimited_record_has_a_limit():
+    values = {"textinputformat.record.delimiter": ";", "howdah.input.line.max-size": "4"}
+    assert records_of(chunks_of(TextInput(), b"1234;5", 9, values)) == [(0, "1234"), (5, "5")]
+    with pytest.raises(LimitExceeded, match="at offset 2"):
+        records_of(chunks_of(TextInput(), b"1;23456789", 99, values))

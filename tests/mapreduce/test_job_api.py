@@ -91,6 +91,20 @@ def test_changing_an_object_after_its_yield_changes_nothing(members):
     assert pairs == [(Cell(n, "a"), (list(range(n + 1)), Extent(length=n))) for n in range(3)]
 
 
+def test_setup_knows_its_file_unless_the_map_has_several():
+    class Named(Job):
+        def map_setup(self):
+            yield self.input_file[-3:], None
+
+        def map(self, offset, line):
+            return None
+
+    assert run(Named, b"a\n").text == b"in0\n"
+    with pytest.raises((InvalidRequest, TaskFailed), match=r"reads 2 files.*mapreduce.job.maps=1"):
+        run(Named, b"a\n", b"b\n")
+    assert run(Named, b"a\n", b"b\n", settings={"mapreduce.job.maps": 1}).text == b"in0\nin1\n"
+
+
 def test_setup_cleanup_parameters_and_counters():
     class Steps(Job):
         def map_setup(self):

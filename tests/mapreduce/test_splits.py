@@ -1,6 +1,6 @@
 import pytest
 
-from howdah.client.hdfs.local import LocalFileSystem
+from howdah.client.hdfs.local import BLOCK_SIZE, LocalFileSystem
 from howdah.client.hdfs.status import BlockLocation
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.config import Config
@@ -88,3 +88,20 @@ def test_splits_stay_within_blocks_that_are_on_different_nodes(plan, monkeypatch
     monkeypatch.setattr(LocalFileSystem, "block_locations", lambda self, path: blocks)
     placed = [(split.size, split.nodes) for split in plan({"a": 16 * MB})]
     assert placed == [(4 * MB, ("node0",))] * 2 + [(4 * MB, ("node1",))] * 2
+
+
+@pytest.mark.parametrize(
+    ("sizes", "settings", "expected"),
+    [
+        ([100], {"maps": 4}, [25] * 4),
+        ([105, 95, 1], {"maps": 2}, [105, 95, 1]),
+        ([3, 100], {"maps": 3}, [3, 34, 34, 32]),
+        ([70 * MB], {"maps": 1}, [BLOCK_SIZE, BLOCK_SIZE, 6 * MB]),
+        ([900 * MB], {"maps": 9, "least": "1t"}, [900 * MB]),
+    ],
+)
+def test_a_chosen_number_of_maps_gives_hadoops_splits(plan, sizes, settings, expected):
+    keys = {"maps": "mapreduce.job.maps", "least": "mapreduce.input.fileinputformat.split.minsize"}
+    settings = {keys[name]: str(value) for name, value in settings.items()}
+    splits = plan({f"f{number}": size for number, size in enumerate(sizes)}, settings=settings)
+    assert [split.size for split in splits] == expected

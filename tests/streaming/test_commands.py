@@ -179,6 +179,29 @@ def test_every_line_arrives_whether_it_repeats_or_spills(job, variety, combiner)
     assert variety < 10**9 or re.search("Spilled Records=[1-9]", log)
 
 
+def test_a_file_that_hadoop_leaves_whole_reaches_one_mapper(job):
+    for name in "abcde":
+        job.write(f"in/{name}", b"header\n" + b"row\n" * 100_000)
+    job.run("-mapper", "sed 1d", "-reducer", "uniq -c")
+    assert job.text.split() == [b"500000", b"row"]
+
+
+def test_the_number_of_maps_and_the_delimiter_can_be_chosen(job):
+    job.write("in/a", b"a;b;c;d;e;f;")
+    job.run(
+        *("-D", "mapred.map.tasks=3", "-D", "textinputformat.record.delimiter=;"),
+        *("-mapper", "paste -sd+", "-reducer", "NONE"),
+    )
+    assert sorted(job.parts.values()) == [b"a+b\t\n", b"c+d\t\n", b"e+f\t\n"]
+
+
+def test_without_commands_lines_are_keyed_by_offset(job):
+    job.write("in/a", b"a\nbcdefgh\nij\nk\n")
+    assert "add -mapper cat" in job.run("-reducer", "cat", code=1)
+    job.run("-numReduceTasks", 2)
+    assert job.parts == {"part-00000": b"0\ta\n2\tbcdefgh\n10\tij\n", "part-00001": b"13\tk\n"}
+
+
 def test_secondary_sort(job):
     job.write("in/a", b"a.2.x\nb.1.y\na.10.z\nb.9.w.v\n")
     job.run(
@@ -291,7 +314,6 @@ def test_a_mapper_runs_on_empty_input(job):
         ("-inputformat com.example.Own", 1, "stands in for here are TextInputFormat, "),
         (f"-reducer {LIB}.LongSumReducer", 1, "stands in for here are IdentityReducer"),
         ("-partitioner com.example.HashPartitioner", 1, "KeyFieldBasedPartitioner"),
-        ("-D textinputformat.record.delimiter=;", 1, "a record of text is a line"),
         ("-file absent.py", 2, "absent.py: No such file"),
         ("-D stream.num.map.output.key.fields=two", 3, "must be a whole number"),
         ("-input /absent", 5, "Input path does not exist: hdfs://"),

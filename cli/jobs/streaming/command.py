@@ -23,7 +23,6 @@ _AS_SETTINGS = {"numReduceTasks": REDUCERS.key, "partitioner": PARTITIONER.key}
 _IO_KEYS = [f"stream.{step}.{side}" for step in ("map", "reduce") for side in ("input", "output")]
 #: To pass over one of these would change the job's result.
 _LACKING_SETTINGS = {
-    "textinputformat.record.delimiter": "a record of text is a line",
     "mapreduce.job.output.group.comparator.class": "a reducer finds its own groups in its lines",
     "mapred.output.value.groupfn.class": "a reducer finds its own groups in its lines",
     "mapreduce.job.partitioner.class": "use -partitioner",
