@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from howdah.examples.average import parse_number
 from howdah.mapreduce import Job, PairStream
 
 
@@ -9,8 +10,9 @@ class Average(Job):
     reducers = "auto"
 
     def map(self, offset: int, line: str) -> PairStream:
-        key, number = line.rsplit(",", 1)
-        yield key, (float(number), 1)
+        if line.strip():
+            key, number = line.split(",")
+            yield key, (parse_number(number), 1)
 
     def combine(self, key: str, sums: Iterable[tuple[float, int]]) -> PairStream:
         """A mean of means would be wrong, so totals and counts travel instead."""
@@ -22,7 +24,8 @@ class Average(Job):
 
 
 def add(sums: Iterable[tuple[float, int]]) -> tuple[float, int]:
-    total, count = 0.0, 0
+    total: float = 0  # Integers stay integers, and so exact.
+    count = 0
     for part_total, part_count in sums:
         total, count = total + part_total, count + part_count
     return total, count

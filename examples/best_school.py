@@ -10,8 +10,9 @@ class Averages(Job):
     aggregate = "mean"
 
     def map(self, offset: int, line: str) -> PairStream:
-        school, subject, mark = line.split(",")
-        yield (subject, school), float(mark)
+        if line.strip():
+            school, subject, mark = line.split(",")
+            yield (subject, school), float(mark)
 
 
 class Best(Job):

@@ -10,8 +10,9 @@ class History(Job):
     sort_values = 0
 
     def map(self, offset: int, line: str) -> PairStream:
-        station, time, reading = line.split(",")
-        yield station, (int(time), reading)
+        if line.strip():
+            station, time, reading = line.split(",")
+            yield station, (int(time), reading)
 
     def reduce(self, station: str, readings: Iterable[tuple[int, str]]) -> PairStream:
         yield station, ",".join(reading for _, reading in readings)

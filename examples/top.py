@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable
 from itertools import islice
 
+from howdah.examples.average import parse_number
 from howdah.mapreduce import Job, PairStream, descending
 
 
@@ -15,8 +16,9 @@ class Top(Job):
         self.best: list[tuple[float, str]] = []
 
     def map(self, offset: int, line: str) -> None:
-        key, number = line.rsplit(",", 1)
-        heapq.heappush(self.best, (float(number), key))
+        if line.strip():
+            key, number = line.split(",")
+            heapq.heappush(self.best, (parse_number(number), key))
         if len(self.best) > self.size:
             heapq.heappop(self.best)
 

@@ -3,14 +3,11 @@
 import re
 from pathlib import Path
 
-import pytest
-
 from howdah.testing.cluster import LocalCluster
 
 TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
 
 
-@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     cluster = LocalCluster(tmp_path / "home")  # Configured on free ports; the tutorial starts it.
     (folder := tmp_path / "work").mkdir()

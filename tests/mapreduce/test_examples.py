@@ -41,6 +41,36 @@ def test_average():
     assert run(Average, b"a,1\r\nb c, 2.5\n\n  \na,2\n").text == b"a\t1.5\nb c\t2.5\n"
 
 
+each_average = pytest.mark.parametrize("job", [Average, average_combiner.Average])
+
+
+@each_average
+@pytest.mark.parametrize("split_bytes", [9, 1000])
+@pytest.mark.parametrize(
+    ("numbers", "mean"),
+    [
+        ([2**53 + 1, 2, -(2**53)], 1.0),
+        ([10**30 + 3, -(10**30)], 1.5),
+        (["+5", " -1 ", "2.", ".5", "1e1", "1.5\r\n"], 3.0),
+    ],
+)
+def test_averages_are_exact_for_numbers_as_they_are_typed(job, split_bytes, numbers, mean):
+    text = "".join(f"a,{number}\n" for number in numbers).encode()
+    assert run(job, text, settings={SPLIT_SIZE: split_bytes}).text == b"a\t%r\n" % mean
+
+
+@pytest.mark.parametrize("job", [Average, average_combiner.Average, Top])
+@pytest.mark.parametrize("line", ["a,1,5", "a,NaN", "a,inf", "a,", "a,0x10", "name,mark"])
+def test_a_line_without_one_plain_number_is_refused(job, line):
+    with pytest.raises(TaskFailed, match="while mapping"):
+        run_job(job, [line])
+
+
+def test_top_tells_large_integers_apart():
+    lines = [f"a,{2**53 + 1}", "", f"b,{2**53}"]
+    assert run_job(Top, lines, params={"n": 1}) == [("a", 2**53 + 1)]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [(b"a,1\nb\n", "key,number"), (b"a,2,5\nb\n", "not 'a,2,5'"), (b"a,x\n", "'x'")],
@@ -72,7 +102,7 @@ BOUGHT = [("Ann", "tea"), ("Ann", "jam")]
         (Filter, ["ab", "b", "ca"], {"pattern": "a"}, [(None, "ab"), (None, "ca")]),
         (Distinct, ["b", "a", "b", "b"], {}, [("a", None), ("b", None)]),
         (Top, ["a,1", "b,9", "c,3", "d,10", "e,2"], {"n": 2}, [("d", 10), ("b", 9)]),
-        (History, ["s,10,c", "t,1,x", "s,9,b", "s,2,a"], {}, [("s", "a,b,c"), ("t", "x")]),
+        (History, ["s,10,c", "t,1,x", "s,9,b", "", "s,2,a"], {}, [("s", "a,b,c"), ("t", "x")]),
         (reduce_join.Buyers, SHOP, {}, [*BOUGHT, ("Bo", None), ("3", "egg")]),
         (broadcast_join.Buyers, SHOP, {}, [*BOUGHT, ("3", "egg")]),
         (merge_join.SideBySide, {"left": "a\t1\nb\t2", "right": "b\t3"}, {}, [("b", "2\t3")]),
@@ -83,7 +113,7 @@ def test_on_lists(job, given, params, expected):
 
 
 def test_best_school():
-    marks = ["x,art,1", "x,art,9", "y,art,6", "x,law,2"]
+    marks = ["x,art,1", "x,art,9", "y,art,6", "x,law,2", ""]
     best = run_job(best_school.Best, run_job(best_school.Averages, marks))
     assert best == [("art", "y\t6"), ("law", "x\t2")]
 
