@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, starmap
 from typing import Any, TypeAlias
 
-from howdah.mapreduce.job import Pairs
+from howdah.mapreduce.job import Job, Pairs
 
 Method: TypeAlias = Callable[[Any, Any, Any], Pairs]
 
@@ -19,9 +19,22 @@ def chained(first: Method, *mappers: Method) -> Method:
     """
 
     def method(self: Any, key: Any, value: Any) -> Pairs:
-        pairs = first(self, key, value)
-        for mapper in mappers:
-            pairs = chain.from_iterable(filter(None, starmap(partial(mapper, self), pairs or ())))
-        return pairs
+        return _through(mappers, self, first(self, key, value))
 
+    method.later_mappers = (*_later_mappers(first), *mappers)  # type: ignore[attr-defined]
     return method
+
+
+def as_if_from(method: Callable[..., Pairs], job: Job, pairs: Pairs) -> Pairs:
+    """For what setup and cleanup yield, which goes where the first of a chain's output does."""
+    return _through(_later_mappers(method), job, pairs)
+
+
+def _later_mappers(method: Callable[..., Pairs]) -> tuple[Method, ...]:
+    return getattr(method, "later_mappers", ())
+
+
+def _through(mappers: tuple[Method, ...], job: Job, pairs: Pairs) -> Pairs:
+    for mapper in mappers:
+        pairs = chain.from_iterable(filter(None, starmap(partial(mapper, job), pairs or ())))
+    return pairs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import itemgetter
 from typing import Any, Literal
@@ -83,9 +83,14 @@ class MergeJoin(Join):
     """For inputs that are partitioned alike and sorted by key. A map merges each pair of files."""
 
     reducers: int | Literal["auto"] = 0
+    #: How keys were shared among the files: by a job's own hash, in ranges, or by a method like
+    #: `partition`. Each map holds its keys to this, so that no match hides in another pair.
+    partitioned_by: Literal["hash", "range"] | Callable[..., int] = "hash"
 
     @classmethod
     def wrong_declaration(cls) -> str | None:
+        if cls.partitioned_by not in ("hash", "range") and not callable(cls.partitioned_by):
+            return f'partitioned_by must be "hash", "range" or a method, not {cls.partitioned_by!r}'
         if cls.total_order:
             return "a merge join cannot be sampled for total_order; sort its output in another job"
         return super().wrong_declaration()

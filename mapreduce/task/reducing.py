@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from howdah.common.settings.job import MERGE_RUNS_MAX
+from howdah.mapreduce.chains import as_if_from
 from howdah.mapreduce.counters import (
     REDUCE_INPUT_GROUPS,
     REDUCE_INPUT_RECORDS,
@@ -47,7 +48,7 @@ def run_reduce(
 def _reduced(job: Job, place: Place, sorter: Sorter) -> Iterator[Columns]:
     passes_through = not (job.aggregate or overrides(type(job), "reduce"))
     batches = _counted_groups(sorter, job.attempt.progress, every_key=passes_through)
-    yield from columns_of(job, place, [job.reduce_setup()])
+    yield from columns_of(job, place, [as_if_from(job.reduce, job, job.reduce_setup())])
     if passes_through:
         yield from ((batch.keys, batch.values) for batch in batches)
     elif job.aggregate:
@@ -55,7 +56,7 @@ def _reduced(job: Job, place: Place, sorter: Sorter) -> Iterator[Columns]:
     else:
         yield from columns_of(job, place, reduce_calls(job.reduce, batches, place))
     place.at("")
-    yield from columns_of(job, place, [job.reduce_cleanup()])
+    yield from columns_of(job, place, [as_if_from(job.reduce, job, job.reduce_cleanup())])
 
 
 def _counted_groups(sorter: Sorter, progress: Progress, *, every_key: bool) -> Iterator[Groups]:

@@ -82,9 +82,12 @@ class Place:
         self.describe, self._progress.share_of_step = before
 
 
+def free_bytes(attempt: Attempt) -> int:
+    return max(attempt.memory_bytes - _INTERPRETER_BYTES, attempt.memory_bytes // 4)
+
+
 def budget_bytes(attempt: Attempt) -> int:
-    free_bytes = max(attempt.memory_bytes - _INTERPRETER_BYTES, attempt.memory_bytes // 4)
-    return min(int(free_bytes * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
+    return min(int(free_bytes(attempt) * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
 
 
 def instance_for(attempt: Attempt) -> Job:
