@@ -12,6 +12,7 @@ from howdah.common.daemon import Daemon, allow_many_open_files
 from howdah.common.federation import name_service, name_services
 from howdah.common.ipc.admission import Admission
 from howdah.common.presence import lock_folder
+from howdah.common.rpc.channel import Channel
 from howdah.common.settings import datanode as settings
 from howdah.common.settings.cluster import NAMENODE_ADDRESS
 from howdah.common.transport import Listener
@@ -19,6 +20,7 @@ from howdah.datanode.pool_service import PoolService
 from howdah.datanode.storage.disk import Disk
 from howdah.datanode.storage.pools import Pools
 from howdah.datanode.storage.volume import Volume, Volumes
+from howdah.datanode.transfer.leases import Leases
 from howdah.datanode.transfer.server import TransferServer
 from howdah.proto.hdfs_pb2 import DatanodeId
 
@@ -28,7 +30,8 @@ async def serve(daemon: Daemon) -> None:
     allow_many_open_files()  # Each transfer holds two files and up to two sockets.
     pools = Pools(_open_volumes(daemon))
     timeout_s = config[settings.SOCKET_TIMEOUT_S]
-    server = TransferServer(pools, daemon.authority, daemon.credentials.trusted_pem, timeout_s)
+    leases, trusted_pem = Leases(timeout_s), daemon.credentials.trusted_pem
+    server = TransferServer(pools, daemon.authority, leases, trusted_pem, timeout_s)
     with Listener(
         server.serve,
         host=daemon.bind_host,
@@ -51,11 +54,12 @@ async def serve(daemon: Daemon) -> None:
             PoolService(identity, pools, server, config, service.name)
             for service in name_services(config)
         ]
-        await _serve_pools(daemon, services, cache(lambda: daemon.ready(transfer=listener.port)))
+        announce = cache(lambda: daemon.ready(transfer=listener.port))
+        await _serve_pools(daemon, services, leases, announce)
 
 
 async def _serve_pools(
-    daemon: Daemon, pools: list[PoolService], announce: Callable[[], None]
+    daemon: Daemon, pools: list[PoolService], leases: Leases, announce: Callable[[], None]
 ) -> None:
     """Each pool is served as soon as it is joined, and the daemon is ready once all are."""
     unjoined = set(pools)
@@ -77,6 +81,8 @@ async def _serve_pools(
                 await stack.enter_async_context(daemon.connect("NameNode", address))
                 for address in each_address(addresses)
             ]
+            active = Channel("NameNode", addresses, daemon.credentials, daemon.config)
+            pool.on_registered = partial(leases.join, namenode=stack.enter_context(active))
             tasks.create_task(pool.run(namenodes, partial(joined, pool), serves_others))
 
 

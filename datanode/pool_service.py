@@ -37,6 +37,7 @@ class PoolService:
         name: str = MAIN,
     ) -> None:
         self.name = name  # Of its name service.
+        self.on_registered: Callable[[str], None] = lambda pool_id: None
         self._identity, self._pools, self._server, self._config = identity, pools, server, config
         self._epoch = 0  # The highest that any NameNode has shown.
         self._sessions: list[Session] = []
@@ -90,6 +91,7 @@ class PoolService:
         await asyncio.to_thread(volumes.join, joined.cluster_id, self.name)
         for _, commands in list(self._attached.values()):
             await asyncio.to_thread(commands.wait_for_deletions)
+        self.on_registered(joined.pool_id)
         return joined
 
     def attach(self, pool_id: str, session: Session) -> tuple[News, Commands]:

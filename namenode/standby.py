@@ -7,6 +7,7 @@ or deleted for repair until each DataNode has registered in the new epoch and re
 from __future__ import annotations
 
 import asyncio
+from typing import NoReturn
 
 from howdah.common.config import Config
 from howdah.common.errors import Standby
@@ -54,3 +55,7 @@ class StandbyDatanodeService:
             raise Standby("the standby has yet to read of these blocks in the journal")
         self._core.report(report)
         return pb.ReplicaReportResponse()
+
+    def confirm_write(self, request: pb.ConfirmWriteRequest, caller: Caller) -> NoReturn:
+        caller.principal.require_daemon()
+        raise Standby("only the active knows which blocks are being written")

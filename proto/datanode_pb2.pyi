@@ -234,7 +234,7 @@ class Copy(_message.Message):
     """For all such copies of this node together; 0 means no limit."""
     @_builtins.property
     def block(self) -> _hdfs_pb2.LocatedBlock:
-        """The locations are the targets, and the token lets it write."""
+        """The locations are the targets, and the token lets it copy."""
 
     def __init__(
         self,
@@ -450,3 +450,38 @@ class ReplicaReportResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReplicaReportResponse: _TypeAlias = ReplicaReportResponse  # noqa: Y015
+
+@_typing.final
+class ConfirmWriteRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BLOCK_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def block_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        block_ids: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block_ids", b"block_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConfirmWriteRequest: _TypeAlias = ConfirmWriteRequest  # noqa: Y015
+
+@_typing.final
+class ConfirmWriteResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConfirmWriteResponse: _TypeAlias = ConfirmWriteResponse  # noqa: Y015

@@ -74,9 +74,13 @@ class Authority:
         """One with a fresh key: a new cluster's, or an ApplicationMaster's own."""
         return cls({1: os.urandom(_DIGEST_BYTES)}, superuser)
 
+    @property
+    def is_rotating(self) -> bool:
+        return len(self._keys) > 1
+
     def add_key(self) -> None:
         """One that signs from now on, unless the last rotation has yet to be finished."""
-        if len(self._keys) == 1:
+        if not self.is_rotating:
             self._key_id += 1
             self._keys = {**self._keys, self._key_id: os.urandom(_DIGEST_BYTES)}
 
@@ -148,6 +152,11 @@ class Authority:
         if expires_ms < self._now_ms():
             raise Unauthenticated(f"the {purpose} token has expired")
         return body[_SEAL.size :]
+
+    def life_left_s(self, sealed: bytes) -> float:
+        """Of a capability that `unseal` has taken."""
+        expires_ms: int = _SEAL.unpack_from(sealed)[-1]
+        return (expires_ms - self._now_ms()) / 1000
 
     def _check_signature(self, token: str) -> tuple[Identifier, Principal]:
         identifier, password = Token.decode(token)

@@ -14,6 +14,7 @@ from howdah.common.security.authority import Authority
 KIND = "HDFS_BLOCK_TOKEN"
 LIFETIME_S = 10 * 3600
 
+_FRESH_S = 10
 _PURPOSE = "block"
 _GRANT = struct.Struct(">BQ")  # Access and block id; then the pool id.
 
@@ -21,6 +22,7 @@ _GRANT = struct.Struct(">BQ")  # Access and block id; then the pool id.
 class Access(IntFlag):
     READ = 1
     WRITE = 2  # Also what recovering a pipeline needs.
+    COPY = 4  # To put a finished replica in place. Only DataNodes are given it.
 
 
 def issue(authority: Authority, pool_id: str, block_id: int, access: Access) -> bytes:
@@ -34,3 +36,8 @@ def check(authority: Authority, token: bytes, pool_id: str, block_id: int, acces
     is_this_block = granted_id == block_id and grant[_GRANT.size :] == pool_id.encode()
     if not is_this_block or granted & access != access:
         raise AccessDenied(f"the token gives no {access.name} access to block {block_id}")
+
+
+def is_fresh(authority: Authority, token: bytes) -> bool:
+    """Whether a checked token was issued just now."""
+    return authority.life_left_s(token) > LIFETIME_S - _FRESH_S

@@ -23,6 +23,7 @@ from howdah.datanode.storage.pools import Pools
 from howdah.datanode.storage.replica import State
 from howdah.datanode.storage.store import ReplicaStore
 from howdah.datanode.transfer import hadoop_calls, sending
+from howdah.datanode.transfer.leases import Leases
 from howdah.datanode.transfer.receiver import Receiver
 from howdah.proto import datatransfer_pb2 as wire
 
@@ -31,12 +32,18 @@ log = logging.getLogger(__name__)
 
 class TransferServer:
     def __init__(
-        self, pools: Pools, authority: Authority, trusted_pem: bytes | None, timeout_s: float
+        self,
+        pools: Pools,
+        authority: Authority,
+        leases: Leases,
+        trusted_pem: bytes | None,
+        timeout_s: float,
     ) -> None:
         self.copier = sending.Copier(trusted_pem, timeout_s)
         #: The connections that are in the middle of an operation.
         self.busy: set[Connection] = set()
         self._pools = pools
+        self._leases = leases
         self._authority = authority
         self._trusted_pem = trusted_pem
         self._timeout_s = timeout_s
@@ -65,7 +72,7 @@ class TransferServer:
         """Says whether the connection is fit for another operation."""
         match request:
             case wire.WriteBlock():
-                store = self._admit(request.header.base, Access.WRITE)
+                store = self._admit_writer(request.header.base, request.stage)
                 Receiver(store, connection, request, self._trusted_pem, self._timeout_s).run()
                 return False
             case wire.ReadBlock():
@@ -87,6 +94,27 @@ class TransferServer:
         token = header.token.identifier
         block_tokens.check(self._authority, token, block.pool_id, block.block_id, access)
         return self._pools.store(block.pool_id)
+
+    def _admit_writer(
+        self, header: wire.BlockHeader, stage: wire.WriteBlock.Stage.ValueType
+    ) -> ReplicaStore:
+        """The NameNode is spared the question for a new block, and for a pipeline's recovery."""
+        if stage == wire.WriteBlock.TRANSFER_FINALIZED:
+            return self._admit(header, Access.COPY)
+        store, block_id = self._admit(header, Access.WRITE), header.block.block_id
+        if stage == wire.WriteBlock.CREATE:
+            self._confirm_new(store, [header])
+        elif not (held := store.summary(block_id)) or held.state is State.FINALIZED:
+            self._leases.confirm(store.pool_id, [block_id])
+        return store
+
+    def _confirm_new(self, store: ReplicaStore, headers: Sequence[wire.BlockHeader]) -> None:
+        if old := [
+            header.block.block_id
+            for header in headers
+            if not block_tokens.is_fresh(self._authority, header.token.identifier)
+        ]:
+            self._leases.confirm(store.pool_id, old)
 
     def _admit_all(self, headers: Sequence[wire.BlockHeader], access: Access) -> ReplicaStore:
         total_bytes = sum(header.block.num_bytes for header in headers)
@@ -134,6 +162,7 @@ class TransferServer:
 
     def _write_many(self, connection: Connection, request: wire.WriteBlocks) -> None:
         store = self._admit_all(request.blocks, Access.WRITE)
+        self._confirm_new(store, request.blocks)
         blocks = []
         for header in request.blocks:
             block = header.block

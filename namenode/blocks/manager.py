@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from random import Random
 
 from howdah.common.config import Config
@@ -55,7 +56,8 @@ class BlockManager:
         self.replicas = replicas = Replicas(state, nodes, clock)
         self.census = census = Census(table, replicas, nodes)
         self.placement = placement = Placement(nodes, random)
-        self.repair = Repair(table, nodes, replicas, placement, self.describe, config, clock)
+        describe_copy = partial(self.describe, access=Access.COPY)
+        self.repair = Repair(table, nodes, replicas, placement, describe_copy, config, clock)
         self.recovery = Recovery(state, editor, nodes, replicas, clock)
         self.retirement = Retirement(table, nodes, census, clock)
         self.safe_mode = SafeModeSwitch(census, nodes, config[SAFE_MODE_THRESHOLD], clock)

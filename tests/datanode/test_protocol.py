@@ -11,6 +11,7 @@ from howdah.common import transport
 from howdah.common.blocks import checksums, operations
 from howdah.common.blocks.packets import KEEP_ALIVE, Head, receive_head
 from howdah.common.blocks.pipeline import Pipeline, PipelineError
+from howdah.common.errors import AccessDenied
 from howdah.common.security import block_tokens
 from howdah.common.security.authority import Authority
 from howdah.common.security.block_tokens import Access
@@ -31,8 +32,9 @@ class Node:
     def __init__(self, root):
         pools = Pools(open_store(root, ForgetfulDisk()).volumes)
         self.store = pools.store(POOL)
+        self.finished = set()  # As the NameNode would have it.
         self.listener = transport.Listener(
-            TransferServer(pools, AUTHORITY, None, 10).serve,
+            TransferServer(pools, AUTHORITY, self, None, 10).serve,
             host="127.0.0.1",
             port=0,
             identity_file=None,
@@ -41,6 +43,10 @@ class Node:
         )
         self.info = DatanodeInfo(id={"ip_addr": "127.0.0.1", "xfer_port": self.listener.port})
         self.address = operations.address_of(self.info)
+
+    def confirm(self, pool_id, block_ids):
+        if self.finished.intersection(block_ids):
+            raise AccessDenied("the block is finished")
 
     def connect(self):
         return transport.connect("DataNode", self.address, None, 10)
@@ -204,6 +210,17 @@ def test_every_operation_needs_the_blocks_token(nodes, token):
         wire.WriteBlocks(blocks=[base]),
     ]:
         assert nodes[0].ask(request).status == wire.ERROR_ACCESS_TOKEN
+
+
+def test_an_old_token_adds_no_replica_to_a_finished_block(nodes, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(block_tokens, "LIFETIME_S", block_tokens.LIFETIME_S - 60)
+        base = header()
+    nodes[0].finished.add(1)
+    for request in [wire.WriteBlock(header={"base": base}), wire.WriteBlocks(blocks=[base])]:
+        assert nodes[0].ask(request).status == wire.ERROR_ACCESS_TOKEN
+    assert nodes[0].store.summary(1) is None
+    assert nodes[1].ask(wire.WriteBlocks(blocks=[base])).status == wire.SUCCESS
 
 
 def test_a_readers_token_does_not_write(nodes):
