@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import socket
 import sysconfig
+import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
@@ -12,9 +14,10 @@ from xml.etree import ElementTree
 from google.protobuf import proto
 
 from howdah.common.config import Config
+from howdah.common.errors import ConfigError
 from howdah.common.federation import name_services
 from howdah.common.members import member_numbers
-from howdah.common.security.credentials import Credentials, write_secret
+from howdah.common.security.credentials import Credentials, current_token, write_secret
 from howdah.common.security.tokens import KIND, Token
 from howdah.common.settings.cluster import DEFAULT_FS, RETRY_PATIENCE_S
 from howdah.common.settings.failover import HADOOP_ADDRESSES
@@ -33,7 +36,7 @@ _TOKEN_FILE_HEADER = b"HDTS\x01"
 
 def export(config: Config) -> dict[str, str]:
     """Writes the folder, and returns the environment variables that lead to it."""
-    token = Credentials.load(config).token()
+    token = _token(config)
     root = config.home / "hadoop"
     conf, token_file = root / "etc/hadoop", config.home / "credentials/hadoop.token"
     for folder in (conf, root / "bin", (root / _STREAMING_JAR).parent):
@@ -52,6 +55,17 @@ def export(config: Config) -> dict[str, str]:
         "HADOOP_CONF_DIR": str(conf),
         "HADOOP_TOKEN_FILE_LOCATION": str(token_file),
     }
+
+
+def _token(config: Config) -> str:
+    """`HOWDAH_TOKEN` is most often an earlier export, so the home's for the same user wins."""
+    given = Credentials.load(config)
+    with suppress(ConfigError):  # The home has none.
+        own = current_token(config).strip()
+        identifier = Token.decode(own).identifier
+        if identifier.user == given.user and identifier.expires_ms > time.time() * 1000:
+            return own
+    return given.token()
 
 
 def _core_site(config: Config) -> dict[str, str]:

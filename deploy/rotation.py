@@ -26,9 +26,8 @@ def begin(config: Config) -> None:
 
 def finish(config: Config) -> None:
     _change(config, Authority.drop_old_keys, certificates.drop_old_ca)
-    (config.home / credentials.TOKEN_FILE).unlink(
-        missing_ok=True
-    )  # The old key may have signed it.
+    # The old key may have signed it.
+    (config.home / credentials.TOKEN_FILE).unlink(missing_ok=True)
     credentials.current_token(config)
 
 

@@ -17,7 +17,10 @@ def init(argv: list[str]) -> int:
     parser = new_parser("init", init.__doc__, definitions="a setting to save in cluster.yaml")
     settings = parse_definitions(parser.parse_args(argv).definitions)
     config = setup.prepare(Config.load().override(settings, strict=True))
-    print(f"{config.home} is ready. Copy it to each machine, and run `howdah daemon ROLE` there.")
+    print(
+        f"{config.home} is ready. Copy it, without any ca.key, to each machine, "
+        "and run `howdah daemon ROLE` there."
+    )
     return 0
 
 

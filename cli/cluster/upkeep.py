@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 
 from howdah.cli.cluster.options import new_parser
@@ -26,6 +27,7 @@ def doctor(argv: list[str]) -> int:
 
 def rotate(argv: list[str]) -> int:
     """Replaces the signing key and the certificates, restarting one daemon at a time."""
+    from howdah.common.security.authority import Authority
     from howdah.deploy import rotation
     from howdah.deploy.fleet.operations import Fleet
     from howdah.deploy.local import LocalDaemons
@@ -35,7 +37,13 @@ def rotate(argv: list[str]) -> int:
     steps.add_parser("begin", help="use new ones, and go on honouring the old")
     steps.add_parser("finish", help="void the old ones, and every token that they signed")
     step, config = parser.parse_args(argv).step, Config.load()
+    os.environ.pop("HOWDAH_TOKEN", None)  # Once void, it would stop the restarts halfway.
     if step == "begin":
+        if Authority.load(config).is_rotating:
+            print(
+                "Going on with the rotation that was begun earlier, and with its key. If that key "
+                "may have leaked, finish this rotation and then do another."
+            )
         rotation.begin(config)
     else:
         rotation.finish(config)
@@ -45,7 +53,10 @@ def rotate(argv: list[str]) -> int:
     elif config[LOCAL_NODES]:
         LocalDaemons(config.home).restart()
     else:
-        print("Copy the credentials to every machine, then restart the daemons one at a time.")
+        print(
+            "Copy the credentials, without any ca.key, to every machine. "
+            "Then restart the daemons one at a time."
+        )
     if step == "begin":
         print(
             "The old key and certificates still work. Issue new tokens to the users, let the jobs "

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from howdah.cli.howdah import howdah as run_howdah
 from howdah.client import FileSystem
 from howdah.common import transport
 from howdah.common.config import Config
@@ -10,6 +11,7 @@ from howdah.common.errors import Unauthenticated, Unavailable
 from howdah.common.security import credentials
 from howdah.common.security.authority import Authority
 from howdah.deploy import rotation, setup
+from howdah.deploy.fleet.operations import Fleet
 
 
 @pytest.fixture
@@ -55,6 +57,20 @@ def test_neighbouring_steps_trust_each_other_and_the_first_and_last_do_not(confi
     keep("after")
     refused = {(a, b) for a in trusted for b in trusted if not trusts(a, b)}
     assert refused == {("before", "after"), ("after", "before")}
+
+
+def test_finishing_does_not_trip_over_the_shells_own_token(config, monkeypatch):
+    def restart(fleet, hosts):
+        token = credentials.Credentials.load(config).token()
+        callers.append(Authority.load(config).authenticate(token))
+
+    callers, roles = [], ["namenode", "resourcemanager", "datanode"]
+    config.override({"howdah.hosts": {"only": {"roles": roles}}}).save()
+    monkeypatch.setattr(Fleet, "restart", restart)
+    monkeypatch.setenv("HOWDAH_HOME", str(config.home))
+    monkeypatch.setenv("HOWDAH_TOKEN", credentials.current_token(config))
+    assert [run_howdah(["rotate", step]) for step in ("begin", "finish")] == [0, 0]
+    assert [caller.is_superuser for caller in callers] == [True, True]
 
 
 @pytest.mark.slow
