@@ -5,21 +5,23 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
 from operator import attrgetter
 
-from howdah.mapreduce.formats.base import InputFormat, Piece
+from howdah.mapreduce.formats.base import InputFormat, Piece, Source
 from howdah.mapreduce.inputs import for_input
 from howdah.mapreduce.shuffle.ordering import Ordering
 from howdah.mapreduce.shuffle.partitioning import choose_boundaries
 from howdah.mapreduce.splits import Split, can_cut
 from howdah.mapreduce.task.attempt import Attempt, Progress
-from howdah.mapreduce.task.mapping import Mapper
+from howdah.mapreduce.task.mapping import Mapper, PlacedChunks
 from howdah.mapreduce.task.running import running
 
 _WINDOW_BYTES = 32 * 1024
 _WINDOWS_PER_REDUCER = 8  # Even sorted input is then shared out to within an eighth.
 _WINDOWS_MAX = 2000
+_READ_THROUGH_BYTES_MAX = 512 * 1024**2  # Of files that cannot be cut. No map starts meanwhile.
 _KEYS_MAX = 200_000
 _KEY_BYTES_MAX = 256  # Any bytes can be a boundary, so the start of a key will do.
 
@@ -48,18 +50,36 @@ def _sample(attempt: Attempt, batches: Iterator[list[bytes]]) -> list[bytes]:
 def _keys(
     attempt: Attempt, splits: Sequence[Split], stride: int, width: int
 ) -> Iterator[list[bytes]]:
-    """From the first chunk of each window."""
+    """From a chunk in every `stride` bytes."""
+    share = min(_READ_THROUGH_BYTES_MAX / max(sum(split.size for split in splits), 1), 1)
     for name, alike in groupby(splits, attrgetter("input")):
         uncounted = attempt._replace(job=for_input(attempt.job, name), progress=Progress())
         pieces = [piece for split in alike for piece in split.pieces]
         windows = list(_windows(pieces, stride, width, uncounted.job.input_format))
+        choose = partial(_spaced, uncounted.job.input_format, stride, share)
         with (
             running(uncounted) as (job, place),
-            closing(Mapper(job, place, windows, chunks_max=1)) as mapper,
+            closing(Mapper(job, place, windows, choose=choose)) as mapper,
         ):
             ordering = Ordering(attempt.job)
             for keys, values in mapper.columns():
                 yield ordering.arrange(keys, values).group.to_pylist()
+
+
+def _spaced(
+    input_format: InputFormat, stride: int, share: float, window: Piece, chunks: PlacedChunks
+) -> PlacedChunks:
+    """A file that cannot be cut is one window, however long, so a share of it is read through."""
+    if window.length <= stride or isinstance(input_format, Source):
+        yield from islice(chunks, 1)
+        return
+    taken = 0
+    for chunk, first, last in chunks:
+        if last >= taken * stride * share:
+            yield chunk, first, last
+            taken += 1
+            if taken * stride >= window.length:
+                return
 
 
 def _windows(

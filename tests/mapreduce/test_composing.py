@@ -1,10 +1,12 @@
 """Several inputs and outputs, joins and chains."""
 
+import json
 import random
 
 import pytest
 
 from howdah.common.errors import InvalidRequest
+from howdah.common.settings.job import NAMED_INPUTS
 from howdah.mapreduce import (
     BroadcastJoin,
     Job,
@@ -17,7 +19,7 @@ from howdah.mapreduce import (
     chained,
 )
 from howdah.testing import TaskFailed, run_job
-from tests.mapreduce.engine import run
+from tests.mapreduce.engine import run, run_paths
 
 SIDES = {"left": KeyValueInput(), "right": KeyValueInput()}
 
@@ -92,6 +94,92 @@ def test_a_merge_join_refuses_unsorted_input(side):
     job = type("Joined", (MergeJoin,), {"inputs": SIDES})
     with pytest.raises(TaskFailed, match=f"input-{side} is not sorted.*'a' follows 'b'"):
         run_job(job, {"left": ["a"], "right": ["a"]} | {side: ["b", "a"]})
+
+
+def join_files(folder, lefts, rights, kind=MergeJoin, memory=2**30, **members):
+    """The keys that match, where each side is a list of files' contents."""
+    for side, contents in [("left", lefts), ("right", rights)]:
+        (folder / side).mkdir()
+        for number, content in enumerate(contents):
+            (folder / side / f"part-{number}").write_bytes(content)
+    job = type("Joined", (kind,), {"inputs": SIDES} | members)
+    named = json.dumps({side: [str(folder / side)] for side in SIDES})
+    run_paths(job, [], folder, memory=memory, settings={NAMED_INPUTS.key: named})
+    lines = [line for part in folder.glob("out/*") for line in part.read_text().splitlines()]
+    return "".join(sorted(line[0] for line in lines))
+
+
+def parts_of_a_job(letters, **members):
+    job = type("Sorting", (Job,), {"input_format": KeyValueInput(), "reducers": 3} | members)
+    return list(run(job, "\n".join(letters).encode()).files.values())
+
+
+def by_code(self, key, parts):
+    return ord(key) % parts
+
+
+@pytest.mark.parametrize("partitioned_by", ["hash", "range", by_code])
+@pytest.mark.parametrize(
+    ("lefts", "rights"),
+    [
+        ([b"a\nb", b"c"], [b"a", b"b\nc"]),
+        ([b"a", b""], [b"", b"a"]),
+        ([b"", b"", b"a"], [b"a", b"", b""]),
+        ([b"a", b"a"], [b"a", b"a"]),
+    ],
+)
+def test_a_merge_join_refuses_a_key_in_two_pairs(lefts, rights, partitioned_by, tmp_path):
+    with pytest.raises(TaskFailed, match=r"part-\d holds the key '[a-c]'.*use a ReduceJoin") as e:
+        join_files(tmp_path, lefts, rights, partitioned_by=partitioned_by)
+    assert e.value.is_permanent
+
+
+def test_a_merge_join_takes_the_outputs_of_jobs(tmp_path):
+    assert join_files(tmp_path, parts_of_a_job("abcdefgh"), parts_of_a_job("hgbz")) == "bgh"
+
+
+def test_a_merge_join_takes_a_partitioner_that_it_is_told_of(tmp_path):
+    sides = [parts_of_a_job(letters, partition=by_code) for letters in ("abcdefgh", "hgbz")]
+    assert join_files(tmp_path, *sides, partitioned_by=by_code) == "bgh"
+
+
+def test_a_merge_join_takes_ranges(tmp_path):
+    lefts, rights = [b"a\nb", b"", b"", b"x\ny"], [b"b\nc", b"", b"m", b"y"]
+    assert join_files(tmp_path, lefts, rights, partitioned_by="range") == "by"
+
+
+@pytest.mark.parametrize("partitioned_by", ["hash", "range", by_code])
+@pytest.mark.parametrize(("files", "matches"), [([], ""), ([b"a\nb"], "ab")])
+def test_a_merge_join_of_one_pair_or_none_fits_any_rule(files, matches, partitioned_by, tmp_path):
+    assert join_files(tmp_path, files, files, partitioned_by=partitioned_by) == matches
+
+
+def test_a_broadcast_join_refuses_a_right_input_that_does_not_fit(tmp_path):
+    large = b"".join(b"%d\tvalue\n" % number for number in range(20_000))
+    with pytest.raises(TaskFailed, match=r"right is too large.*ReduceJoin"):
+        join_files(tmp_path, [b"1"], [large], BroadcastJoin, memory=2**20)
+
+
+def test_a_reduce_join_cannot_be_run_without_reducers():
+    job = type("Joined", (ReduceJoin,), {"inputs": SIDES})
+    with pytest.raises(InvalidRequest, match="at least one reducer"):
+        run_job(job, {"left": ["a"], "right": ["a"]}, reducers=0)
+
+
+def test_what_setup_and_cleanup_yield_goes_through_the_chain():
+    def marking(mark):
+        return lambda self, key, value: [(key + mark, value)]
+
+    def yielding(key):
+        return lambda self: [(key, 1)]
+
+    class Marked(Job):
+        map_setup, map_cleanup = yielding("a"), yielding("b")
+        reduce_setup, reduce_cleanup = yielding("c"), yielding("d")
+        map = chained(chained(Job.map, marking("1")), marking("2"))
+        reduce = chained(Job.reduce, marking("3"))
+
+    assert list(dict(run_job(Marked, [("x", 1)]))) == ["c3", "a123", "b123", "x123", "d3"]
 
 
 def test_mappers_chain_before_and_after_the_reducer():
@@ -171,6 +259,7 @@ def test_bad_names_of_outputs_are_refused(names, message):
         (ReduceJoin, {"how": "full"}, "how must be"),
         (ReduceJoin, {"sort_values": True}, "the join is its reduce"),
         (BroadcastJoin, {"how": "outer"}, "needs a ReduceJoin"),
+        (MergeJoin, {"partitioned_by": "day"}, "partitioned_by must be"),
         (MergeJoin, {"aggregate": "count"}, "set reducers"),
     ],
 )

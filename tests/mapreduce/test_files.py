@@ -15,6 +15,7 @@ from howdah.common.errors import InvalidRequest
 from howdah.common.sequence import container
 from howdah.mapreduce import (
     FixedLengthInput,
+    FixedLengthOutput,
     Job,
     KeyValueInput,
     NLineInput,
@@ -123,6 +124,22 @@ def test_each_map_gets_its_n_lines(split_bytes):
     assert lines == [["1", "2"], ["", "4"], ["5"], ["6"]]
     with pytest.raises(InvalidRequest, match=r"a\.gz is compressed"):
         read(NLineInput(2), {"a.gz": b"x"})
+
+
+def test_a_total_order_samples_all_through_a_compressed_file(tmp_path):
+    rng = random.Random(0)
+    data = b"".join(sorted(rng.randbytes(1000) for _ in range(4000)))
+    (path := tmp_path / "sorted.snappy").write_bytes(codec_named("snappy").compress(data))
+    job = job_with(
+        input_format=FixedLengthInput(1000, key_bytes=10),
+        output_format=FixedLengthOutput(1000),
+        total_order=True,
+        reducers=3,
+    )
+    run_paths(job, [path], tmp_path)
+    parts = [part.read_bytes() for part in sorted(tmp_path.glob("out/*"))]
+    assert b"".join(parts) == data
+    assert max(map(len, parts)) < len(data) / 2
 
 
 def test_a_whole_file_has_a_limit():
