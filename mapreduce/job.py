@@ -36,6 +36,12 @@ _MISNAMED = {
     "setup": ["map_setup", "reduce_setup"],
     "cleanup": ["map_cleanup", "reduce_cleanup"],
 }
+_MISNAMED_ORDERS = {
+    "SORT_VALUES": "sort_values",
+    "sort_value": "sort_values",
+    "sortby": "sort_by",
+    "groupby": "group_by",
+}
 
 
 class Job:
@@ -181,6 +187,9 @@ def _wrong_value(job: type[Job]) -> str | None:
     for wrong, right in _MISNAMED.items():
         if callable(getattr(job, wrong, None)) and not any(overrides(job, name) for name in right):
             return f"{wrong} would never be called; name it {' or '.join(right)}"
+    for wrong, meant in _MISNAMED_ORDERS.items():
+        if hasattr(job, wrong) and not overrides(job, meant):
+            return f"{wrong} would have no effect; name it {meant}"
     return None
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from howdah.common.errors import LimitExceeded
 from howdah.common.settings.job import LINE_BYTES_MAX, RECORD_DELIMITER
 from howdah.mapreduce.formats.base import CHUNK_BYTES, Chunk, Piece
-from howdah.mapreduce.formats.lines import refuse_wide_text
+from howdah.mapreduce.formats.lines import require_text
 
 
 class DelimitedChunk(Chunk):
@@ -38,7 +38,7 @@ def read_delimited(
     for texts in _whole_records(file, offset, delimiter, record_bytes_max):
         *starts, offset = accumulate((len(it) + len(delimiter) for it in texts), initial=offset)
         if starts[0] == 0:
-            refuse_wide_text(texts[0])
+            require_text(texts[0])
             texts[0] = texts[0].removeprefix(codecs.BOM_UTF8)
         if own := [at for at, start in enumerate(starts) if piece.start <= start < piece.end]:
             yield DelimitedChunk(starts[own[0] : own[-1] + 1], texts[own[0] : own[-1] + 1])

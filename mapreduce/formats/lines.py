@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from howdah.common.compression import CODECS
 from howdah.common.errors import InvalidRequest, LimitExceeded
 from howdah.common.settings.job import LINE_BYTES_MAX
 from howdah.mapreduce.formats.base import CHUNK_BYTES, Chunk, Piece, Writer
@@ -22,6 +23,18 @@ from howdah.mapreduce.shuffle.columns import BadRecord, is_bytes, to_objects
 _TERMINATOR = re.compile(rb"\r\n?|\n")
 _LF, _CR = b"\n\r"
 _OVERRUN_BYTES = 4096  # Read past a piece's end, in the hope of finishing its last line.
+_NOT_TEXT = {
+    rb"\xff\xfe|\xfe\xff": "UTF-16 or UTF-32 text; save it as UTF-8",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save it as text",
+    rb"\xfd7zXZ\x00": "compressed with xz; unpack it",
+    rb"SEQ\x06": "a SequenceFile; read it with SequenceFileInput",
+    rb"PAR1\x15": "Parquet; read it with ParquetInput",
+    rb"Obj\x01": "Avro; read it with AvroInput",
+} | {
+    codec.signature: f"compressed with {codec.name}; add {codec.suffix} to its name"
+    for codec in CODECS
+    if codec.signature
+}
 
 
 class LineChunk(Chunk):
@@ -86,7 +99,7 @@ def read_blocks(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[t
     must_skip = piece.start > 0
     for data in _whole_lines(file, offset, piece.end, line_bytes_max):
         if offset == 0:
-            refuse_wide_text(data)
+            require_text(data)
         start = _end_of_line(data, 0) if must_skip else 0
         end = _end_of_line(data, piece.end - 1 - offset)
         if start < end:
@@ -97,9 +110,11 @@ def read_blocks(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[t
             return
 
 
-def refuse_wide_text(head: bytes) -> None:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InvalidRequest("the file is UTF-16 or UTF-32 text; save it as UTF-8")
+def require_text(head: bytes) -> None:
+    """Its bytes would pass for lines, and give a result that means nothing."""
+    for signature, advice in _NOT_TEXT.items():
+        if re.match(signature, head):
+            raise InvalidRequest(f"the file is {advice}")
 
 
 def _whole_lines(file: BinaryIO, offset: int, end: int, line_bytes_max: int) -> Iterator[bytes]:

@@ -1,4 +1,7 @@
+import bz2
+import gzip
 import io
+import lzma
 import re
 
 import pytest
@@ -69,6 +72,23 @@ def test_a_line_may_be_as_long_as_the_limit_and_no_longer(end):
 def test_utf16_is_named():
     with pytest.raises(InvalidRequest, match="UTF-16"):
         list(chunks_of(TextInput(), "a\n".encode("utf-16"), 99))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (gzip.compress(b"a\n", mtime=0), r"compressed with gzip.*\.gz"),
+        (bz2.compress(b"a\n"), r"compressed with bzip2.*\.bz2"),
+        (lzma.compress(b"a\n"), "xz"),
+        (b"PK\3\4\x14\0", "zip"),
+        (b"SEQ\6\x19org", "SequenceFileInput"),
+        (b"PAR1\x15\4", "ParquetInput"),
+        (b"Obj\1\4", "AvroInput"),
+    ],
+)
+def test_a_file_that_is_not_text_is_named_for_what_it_is(content, message):
+    with pytest.raises(TaskFailed, match=f"(?s){message}.*in0"):
+        run(Job, content)
 
 
 def test_a_partial_record_names_the_file():

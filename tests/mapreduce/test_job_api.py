@@ -220,6 +220,8 @@ def test_mistakes_explain_themselves(members, message):
     [
         ({"mapper": WordCount.map}, "name it map"),
         ({"setup": WordCount.map}, "map_setup or reduce_setup"),
+        ({"SORT_VALUES": True}, "name it sort_values"),
+        ({"groupby": 0}, "name it group_by"),
         ({"aggregate": "average"}, "sum, count, min, max, mean"),
         ({"aggregate": "sum", "reduce": WordCount.reduce}, "one or the other"),
         ({"input_format": TextInput}, "an instance"),
