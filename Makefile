@@ -37,7 +37,7 @@ test-root: install
 	$(PYTEST) -m root
 
 test-interop: install
-	.ci/install hadoop etcd clients web_clients
+	.ci/install hadoop etcd clients web_clients postgres s3
 	$(PYTEST) -m 'interop and not root'
 
 test-browser: install

@@ -8,7 +8,18 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.bench import PEERS, Bench
-from benchmarks.rows import failover, faults, interop, jobs, model, scale, storage, streaming, web
+from benchmarks.rows import (
+    failover,
+    faults,
+    interop,
+    jobs,
+    model,
+    scale,
+    storage,
+    streaming,
+    tables,
+    web,
+)
 
 ROWS = {
     row.__name__.replace("_", "-"): row
@@ -34,6 +45,8 @@ ROWS = {
         jobs.tenfold,
         faults.lost_node,
         faults.straggler,
+        tables.parquet,
+        tables.database_import,
         scale.million,
         scale.scheduler,
         failover.failover,

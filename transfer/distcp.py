@@ -1,4 +1,4 @@
-"""Copies trees between any two file systems, as a job. Each copy is read back before it is named."""
+"""Copies trees between any two file systems. Each copy is read back before it gets its name."""
 
 from __future__ import annotations
 

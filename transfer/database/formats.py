@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from howdah.common.settings.master import MAP_SPECULATIVE
@@ -67,8 +67,8 @@ class DatabaseInput(Source):
         from howdah.mapreduce.formats.tables.reading import TableChunk
 
         row = 0
-        with self.selecting() as selection:
-            for rows in selection.read(piece.uri):
+        with self.selecting() as selection, closing(selection.read(piece.uri)) as batches:
+            for rows in batches:
                 numbers = np.arange(row, row := row + len(rows))
                 yield TableChunk(np.broadcast_to(0, len(rows)), rows, numbers)
 

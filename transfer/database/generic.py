@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from datetime import date, datetime, time
 from typing import Any
 
@@ -46,7 +46,7 @@ class Driver:
         names = unique(list(self.connection.execute(none_of(relation)).keys()))
         return {name: self._arrow_type(declared[name]) if declared else None for name in names}
 
-    def read(self, select: sa.Select[Any], types: Types) -> Iterator[pa.RecordBatch]:
+    def read(self, select: sa.Select[Any], types: Types) -> Generator[pa.RecordBatch]:
         result = self.connection.execute(select, execution_options={"stream_results": True})
         count = 1  # A row may be large.
         while rows := result.fetchmany(count):

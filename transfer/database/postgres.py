@@ -8,7 +8,7 @@ time from all of them. Types that Arrow lacks come as text, which the server tak
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from datetime import date, datetime
 from functools import partial
 from itertools import accumulate, takewhile
@@ -65,7 +65,7 @@ class PostgresDriver(Driver):
         names = unique([column.name for column in described])
         return dict(zip(names, map(_arrow_type, described), strict=True))
 
-    def read(self, select: sa.Select[Any], types: Types) -> Iterator[pa.RecordBatch]:
+    def read(self, select: sa.Select[Any], types: Types) -> Generator[pa.RecordBatch]:
         columns = [
             column if kind in _TYPES.values() else sa.cast(column, sa.Text)
             for column, kind in zip(select.selected_columns, types.values(), strict=True)
@@ -74,9 +74,13 @@ class PostgresDriver(Driver):
         server = self._raw.pgconn
         self._expect(server.exec_(f"COPY ({query}) TO STDOUT BINARY".encode()), "COPY_OUT")
         messages = map(itemgetter(1), iter(partial(server.get_copy_data, 0), _END))
-        for data, starts in _batches(messages):
-            yield _decoded(data, starts, types)
-        self._expect(server.get_result(), "COMMAND_OK")  # It may have failed half-way.
+        try:
+            for data, starts in _batches(messages):
+                yield _decoded(data, starts, types)
+            self._expect(server.get_result(), "COMMAND_OK")  # It may have failed half-way.
+        except BaseException:
+            self.connection.invalidate()  # In the middle of a COPY, it cannot even roll back.
+            raise
         server.get_result()
 
     def write(self, table: sa.TableClause, rows: pa.RecordBatch, declared: dict[str, Any]) -> None:

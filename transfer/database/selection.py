@@ -7,7 +7,7 @@ every row is in exactly one.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator
 from datetime import date
 from decimal import Decimal
 from itertools import pairwise
@@ -56,7 +56,7 @@ class Selection:
             for low, high in pairwise([None, *bounds, None])
         ]
 
-    def read(self, named_range: str) -> Iterator[pa.RecordBatch]:
+    def read(self, named_range: str) -> Generator[pa.RecordBatch]:
         _, name, low, high = json.loads(named_range)
         select = self._select(*map(self._column, self.types))
         if low is not None:

@@ -88,7 +88,7 @@ class Store:
             pass
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise InvalidRequest(
-                f"{self._fs.qualify(path)} is damaged; another --name reads the source from its start"
+                f"{self._fs.qualify(path)} is damaged; to start again, give another --name"
             ) from None
         if self._fs.exists(self._draft(self._sequence)):
             self._publish()

@@ -67,6 +67,10 @@ def converted(column: pa.Array, kind: pa.DataType) -> pa.Array:
         return pa.array(_each(time.fromisoformat, column), kind)
     if pa.types.is_decimal(kind) and not pa.types.is_decimal(column.type):
         column = column.cast(pa.string())  # A direct cast would round a float.
+    if pa.types.is_timestamp(column.type) and kind != pa.string():
+        keeps_all = pa.types.is_timestamp(kind) and bool(kind.tz) == bool(column.type.tz)
+        if not keeps_all:
+            raise ValueError(f"they are of {column.type}")
     if extra := _field_paths(column.type) - _field_paths(kind):
         raise ValueError(f"there is no place for {'.'.join(min(extra))}")
     return column.cast(kind)

@@ -1,0 +1,312 @@
+"""Against SQLite, and against PostgreSQL under `interop`."""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from benchmarks.postgres import PASSWORD, postgres
+from benchmarks.systems import PEER_SCRIPT
+from howdah.client.hdfs.uris import FileSystems
+from howdah.common.config import Config
+from howdah.common.errors import HowdahError, InvalidRequest
+from howdah.mapreduce.formats.tables.declared import FORMATS
+from howdah.mapreduce.shuffle.columns import to_column
+from howdah.mapreduce.splits import plan_splits
+from howdah.mapreduce.task.attempt import Attempt, Progress
+from howdah.mapreduce.task.mapping import run_map
+from howdah.transfer import DatabaseInput, DatabaseOutput
+from howdah.transfer.database.connection import Database
+from howdah.transfer.database.jobs import export_job, import_job
+from tests.mapreduce.engine import run_paths
+
+JOB = "job_1_0001"
+
+
+@pytest.fixture(scope="module")
+def postgres_url():
+    with postgres() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.interop)])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        (tmp_path / "db").touch()
+        return f"sqlite:///{tmp_path}/db"
+    return request.getfixturevalue("pg")
+
+
+@pytest.fixture
+def pg(postgres_url):
+    sql(postgres_url, "drop schema public cascade", "create schema public")
+    return postgres_url
+
+
+def sql(url, *statements):
+    with Database(url).connect() as connection:
+        cursor = connection.connection.cursor()
+        for statement in statements:
+            cursor.execute(statement)
+        rows = cursor.fetchall() if cursor.description else None
+        connection.connection.commit()
+        return rows
+
+
+def tables(url):
+    import sqlalchemy
+
+    with Database(url).connect() as connection:
+        return sqlalchemy.inspect(connection).get_table_names()
+
+
+def ranges(source):
+    return [
+        [row for chunk in source.fetch(piece, Config()) for row in chunk.records()[1]]
+        for [piece] in source.plan(None, slots=100)
+    ]
+
+
+def fill(url):
+    values = ", ".join(f"({n}, 'o''{n % 7}%:x', {n}.25, '2020-01-{n:02}')" for n in range(1, 29))
+    sql(
+        url,
+        "create table t (id int primary key, name text, price decimal(9,2), day date)",
+        f"insert into t values {values}, (99, null, null, null)",
+    )
+
+
+@contextmanager
+def exporting(target):
+    """Gives a function that writes rows as one attempt, and returns the attempt's id."""
+
+    def write(number, rows):
+        attempt = SimpleNamespace(id=f"attempt_1_0001_m_000000_{number}")
+        with target.sink(attempt) as sink:
+            sink(pa.nulls(len(rows)), to_column(rows))
+        return attempt.id
+
+    target.setup(JOB)
+    try:
+        yield write
+    finally:
+        target.abort(JOB)
+
+
+def round_trip(url, table, copy, format_name, folder):
+    job, _ = import_job(DatabaseInput(url, table), format_name)
+    run_paths(job, [], folder)
+    job = export_job(FORMATS[format_name][0](), target := DatabaseOutput(url, copy))
+    systems, attempts = FileSystems(config := Config(), local=True), []
+    target.setup(JOB)
+    for task, split in enumerate(plan_splits(job, [f"{folder}/out"], config, systems, 1)):
+        attempts.append(name := f"attempt_1_0001_m_{task}_0")
+        attempt = Attempt(job, config, systems, task, 0, 2**30, folder, "", Progress(), name)
+        run_map(attempt, split, None)
+    target.commit(JOB, attempts)
+
+
+@pytest.mark.parametrize("column", [None, "name", "price", "day"])
+def test_ranges_hold_each_row_once(url, column):
+    fill(url)
+    parts = ranges(DatabaseInput(url, "t", split_by=column, connections=3))
+    assert len(parts) == 3
+    assert sorted(row["id"] for part in parts for row in part) == [*range(1, 29), 99]
+
+
+def test_a_query_is_passed_as_it_is(url):
+    fill(url)
+    query = "select id, name from t where name like '%3%:x' -- why;\n;"
+    [rows] = ranges(DatabaseInput(url, query=query, where="id < 5 or id = 10", columns=["name"]))
+    assert rows == [{"name": "o'3%:x"}] * 2
+
+
+def test_an_incremental_import_takes_each_row_once(url):
+    fill(url)
+    job, last = import_job(DatabaseInput(url, "t", check_column="day", connections=1), "csv")
+    sql(url, "insert into t (id, day) values (100, '2021-01-01')")
+    assert len(ranges(job.input_format)[0]) == 29
+    source = DatabaseInput(url, "t", check_column="day", after=str(last), connections=1)
+    job, last = import_job(source, "csv")
+    assert ([row["id"] for row in ranges(source)[0]], str(last)) == ([100], "2021-01-01")
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
+def test_values_and_odd_names_survive_a_round_trip(url, format_name, tmp_path):
+    is_sqlite = url.startswith("sqlite")
+    odd = "odd" if format_name == "avro" else 'o"";--%s:d'
+    columns = f"""(id int primary key, "select" text, "{odd}" decimal(30,4), f double precision,
+        yes boolean, at timestamp with time zone, day date, big {"blob" if is_sqlite else "bytea"})"""
+    blob, empty = (
+        ("randomblob(1500000)", "x''") if is_sqlite else ("repeat('é', 800000)::bytea", "''")
+    )
+    number = "12345678901.2345" if is_sqlite else "12345678901234567890123456.7891"
+    sql(
+        url,
+        f'create table "A b;" {columns}',
+        f"create table copy {columns}",
+        f"""insert into "A b;" values
+        (1, 'a,"b"\r\n\\.\n\\N é', {number}, 0.1, true, '2024-03-31 02:30:00.000001+05:45', '0001-01-01', {blob}),
+        (2, '', -0.0001, 1e300, false, '1969-12-31 23:59:59-08:00', '9999-12-31', {empty}),
+        (3, null, null, null, null, null, null, null)""",
+    )
+    round_trip(url, "A b;", "copy", format_name, tmp_path)
+    assert sql(url, "select * from copy order by id") == sql(
+        url, 'select * from "A b;" order by id'
+    )
+
+
+def test_only_the_winning_attempt_counts_and_only_once(url):
+    sql(url, "create table t (id int, name text default 'unset')")
+    with exporting(target := DatabaseOutput(url, "t")) as write:
+        rows = [{"id": 1, "name": None}, {"id": 2}]
+        write(0, rows)
+        winner = write(1, rows)
+        target.setup(JOB)
+        assert sql(url, "select * from t") == []
+        target.commit(JOB, [winner])
+        target.commit(JOB, [winner])
+        assert sql(url, "select * from t order by id") == [(1, None), (2, "unset")]
+        assert tables(url) == ["t"]
+
+
+@pytest.mark.parametrize(
+    ("options", "ids", "outcome"),
+    [
+        ({}, [3, 1], "(?i)unique"),
+        ({"update_key": "id"}, [1, 3], "no row with the key {'id': 3}"),
+        ({"update_key": "id"}, [1, 1], "several rows"),
+        ({"update_key": "id"}, [1], [(1, "new", 5), (2, "old", 5)]),
+        (
+            {"update_key": "id", "insert_missing": True},
+            [1, 3],
+            [(1, "new", 5), (2, "old", 5), (3, "new", None)],
+        ),
+    ],
+)
+def test_an_export_is_all_or_nothing(url, options, ids, outcome):
+    sql(url, "create table t (id int primary key, name text, n int)")
+    sql(url, "insert into t values (1, 'old', 5), (2, 'old', 5)")
+    with exporting(target := DatabaseOutput(url, "t", **options)) as write:
+        winner = write(0, [{"id": each, "name": "new"} for each in ids])
+        if isinstance(outcome, str):
+            with pytest.raises(InvalidRequest, match=outcome):
+                target.commit(JOB, [winner])
+            outcome = [(1, "old", 5), (2, "old", 5)]
+        else:
+            target.commit(JOB, [winner])
+    assert (sql(url, "select * from t order by id"), tables(url)) == (outcome, ["t"])
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "postgresql://me:hunter2@/db?host={folder}",
+        "postgresql://me@/db?host={folder}&password=hunter2",
+        "postgresql://me:x@hunter2@/db?host={folder}",
+        "nothing://me:hunter2@/db",
+        "postgresql:me:hunter2",
+    ],
+)
+def test_no_error_shows_the_password(typed, tmp_path):
+    with pytest.raises(HowdahError) as caught:
+        sql(typed.format(folder=tmp_path), "select 1")
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.slow
+def test_the_commands(command, tmp_path):
+    (tmp_path / "db").touch()
+    fill(url := f"sqlite:///{tmp_path}/db")
+    sql(url, "create table copy (id int, name text, price decimal(9,2), day date)")
+    done = command("howdah", "import", "sqlite:///db", "--table=t", "out", "--check-column=id")
+    assert done.stdout == "99\n"
+    printed = command("hdfs", "dfs", "-fs", "file:///", "-text", "out/part*").stdout
+    first = {"id": 1, "name": "o'1%:x", "price": "1.25", "day": "2020-01-01"}
+    assert json.loads(printed.splitlines()[0]) == first
+    command("howdah", "export", "out", "sqlite:///db", "--table=copy")
+    assert sql(url, "select * from copy order by id") == sql(url, "select * from t")
+    (tmp_path / "bad.csv").write_text("id,name\n1,a\n2\n3,c\n4\n")
+    export = ("howdah", "export", "bad.csv", url, "--table=copy")
+    limits = ("-Dhowdah.input.bad-records.max=1", "-Dmapred.max.split.size=8")
+    assert "has 2 bad records" in command(*export, *limits, code=1).stderr
+    assert (sql(url, "select count(*) from copy"), tables(url)) == ([(29,)], ["copy", "t"])
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("format_name", FORMATS)
+def test_postgresqls_own_types_survive(pg, format_name, tmp_path):
+    sql(
+        pg,
+        """create table t as select n::int2 id, n * pi()::numeric free, '{"a": [1]}'::jsonb doc,
+        array[n, null] list, md5(n::text)::uuid uid, interval '1 month 2 s' span, 0.1::float4 f,
+        time '01:02:03.5' clock, timestamp '1900-01-01 12:00' naive, 'NaN'::float8 nan
+        from generate_series(1, 9000) n""",
+        "create table copy (like t)",
+    )
+    round_trip(pg, "t", "copy", format_name, tmp_path)
+    assert (
+        sql(pg, "table t except all table copy") == sql(pg, "table copy except all table t") == []
+    )
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("select 1 / (99999 - n) x from generate_series(1, 99999) n", "division by zero"),
+        ("select 'infinity'::timestamp x", "cast it to text"),
+        ("select 'NaN'::numeric(5,2) x", "cast it to text"),
+    ],
+)
+def test_a_copy_that_cannot_be_whole_fails(pg, query, cause):
+    with pytest.raises(InvalidRequest, match=cause):
+        ranges(DatabaseInput(pg, query=query))
+
+
+@pytest.mark.interop
+def test_on_a_cluster_the_password_shows_nowhere_and_spark_reads_the_parquet(
+    pg, new_cluster, tmp_path
+):
+    fill(pg)
+    sql(
+        pg,
+        "alter table t add at timestamptz default '2020-01-01 12:00+01'",
+        "create table copy (like t)",
+    )
+    cluster = new_cluster(nodes=2)
+    runs = [
+        cluster.run("howdah", "import", pg, "--table=t", "/t"),
+        cluster.run("howdah", "export", "/t", pg, "--table=copy"),
+        cluster.run("howdah", "export", "/t", pg, "--table=t", check=False),
+    ]
+    assert sql(pg, "select * from copy order by id") == sql(pg, "select * from t order by id")
+    assert "duplicate key" in runs[-1].stderr
+    cluster.run("hdfs", "dfs", "-get", "/", tmp_path / "all")
+    shown = [
+        *(tmp_path / "all").rglob("*"),
+        *cluster.home.rglob("*.log"),
+        *cluster.home.rglob("std*"),
+    ]
+    texts = [path.read_bytes() for path in shown if path.is_file()]
+    assert not any(PASSWORD.encode() in text for text in texts)
+    assert not any(PASSWORD in run.stdout + run.stderr for run in runs)
+
+    assert pq.read_table(tmp_path / "all/t").num_rows == 29
+    script = f"""
+from others import spark
+rows = spark().read.parquet("file:{tmp_path}/all/t")
+print(*rows.selectExpr("count(*)", "sum(price)", "max(day)", "unix_seconds(max(at))").first())"""
+    done = subprocess.run(
+        [PEER_SCRIPT, "python", "-c", script],
+        cwd=PEER_SCRIPT.parent,
+        env=os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"},
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    assert done.stdout.split() == [b"29", b"413.00", b"2020-01-28", b"1577876400"]

@@ -1,0 +1,141 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import requests
+
+from howdah.client.hdfs.local import LocalFileSystem
+from howdah.client.hdfs.uris import FileSystems
+from howdah.common.config import Config
+from howdah.common.errors import InvalidRequest
+from howdah.mapreduce.inputs import variant
+from howdah.mapreduce.task.attempt import TaskFailed
+from howdah.testing.cluster import wait_until
+from howdah.transfer.distcp import COUNTERS, CopyList, DistCp, delete_extras, find_roots
+from tests.mapreduce.engine import run_paths
+
+FILES = {"a": b"one", "_hidden": b"", "in/b [1]*": b"two" * 1000}
+SECRET = "dummy-secret-key"
+
+
+def make(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def tree(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def distcp(sources, target, existing="skip"):
+    systems = FileSystems(Config(), local=True)
+    roots = find_roots(list(map(str, sources)), str(target), systems, merges=existing != "skip")
+    job = variant(DistCp, input_format=CopyList(roots), existing=existing)
+    return run_paths(job, [], target.parent)[COUNTERS, "Files Copied"], roots, systems
+
+
+def test_a_copy_is_the_target_or_goes_inside_it(tmp_path):
+    source = make(tmp_path / "source", FILES)
+    (source / "empty").mkdir()
+    distcp([source], target := tmp_path / "target")
+    assert tree(target) == FILES
+    distcp([source], target)
+    assert tree(target / "source") == FILES
+    assert (target / "source/empty").is_dir()
+
+
+def test_an_update_copies_what_differs_and_deletes_the_rest(tmp_path):
+    source = make(tmp_path / "source", FILES)
+    target = make(tmp_path / "target", FILES | {"a": b"uno", "in/old": b"", "gone/x": b""})
+    copied, roots, systems = distcp([source], target, "update")
+    assert (copied, delete_extras(roots, systems), tree(target)) == (1, 2, FILES)
+
+
+def test_a_copy_that_reads_back_wrong_replaces_nothing(tmp_path, monkeypatch):
+    source, target = (
+        make(tmp_path / "source", {"a": b"new"}),
+        make(tmp_path / "target", {"a": b"x"}),
+    )
+    monkeypatch.setattr(
+        LocalFileSystem, "read_chunks", lambda fs, uri: [b"bad" if "COPYING" in uri else b"new"]
+    )
+    with pytest.raises(TaskFailed, match="checksum"):
+        distcp([source], target, "overwrite")
+    assert tree(target) == {"a": b"x"}
+
+
+@pytest.mark.parametrize(
+    ("sources", "target", "cause"),
+    [(["x"], "x/in", "holds"), (["x/in"], "x", "holds"), (["x", "y"], "z", "both")],
+)
+def test_copies_that_would_lose_data_are_refused(sources, target, cause, tmp_path):
+    make(tmp_path / "x", FILES), make(tmp_path / "y", FILES)
+    with pytest.raises(InvalidRequest, match=cause):
+        distcp([tmp_path / name for name in sources], tmp_path / target, "update")
+
+
+def test_only_a_users_own_processes_open_other_urls():
+    with pytest.raises(InvalidRequest, match="No FileSystem"):
+        FileSystems(Config()).holding("memory://a/b")
+    systems = FileSystems(Config(), any_url=True)
+    with pytest.raises(InvalidRequest, match="-D fs.memory.password") as caught:
+        systems.holding("memory://me:hunter2@a/b")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_an_output_is_committed_on_any_file_system(tmp_path):
+    fs = FileSystems(Config(), any_url=True).holding(f"memory://{tmp_path.name}")
+    for content in (b"old", b"new"):
+        fs.mkdirs("/draft")
+        folder_id = fs.stat("/draft").file_id
+        fs.write_bytes(f"/draft/in/{content.decode()}", content)
+        fs.commit_output("/draft", "/out", overwrite=True, mark_success=True)
+    assert [each.path for each in fs.walk("/")] == [
+        "/out",
+        "/out/_SUCCESS",
+        "/out/in",
+        "/out/in/new",
+    ]
+    assert fs.stat("/out").file_id == folder_id != 0
+
+
+@pytest.fixture
+def s3(tmp_path, monkeypatch):
+    """The options that lead to a server of this test's, which has one bucket."""
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    python = Path(sys.prefix, "s3-server/bin/python")
+    log = tmp_path / "s3.log"
+    with (
+        log.open("w") as file,
+        subprocess.Popen(
+            [python, "-m", "moto.server", "-H127.0.0.1", "-p0"], stderr=file
+        ) as server,
+    ):
+        try:
+            url = wait_until(lambda: re.search(r"http://127.0.0.1:\d+", log.read_text()))[0]
+            requests.put(f"{url}/bucket").raise_for_status()
+            keys = {"endpoint": url, "access.key": "dummy", "secret.key": SECRET}
+            yield [f"-Dfs.s3a.{name}={value}" for name, value in keys.items()]
+        finally:
+            server.kill()
+
+
+@pytest.mark.interop
+def test_s3(s3, new_cluster, tmp_path):
+    kept = {"yarn.nodemanager.env-whitelist": ["PATH", "AWS_EC2_METADATA_DISABLED"]}
+    cluster = new_cluster(settings=kept)
+    source = make(tmp_path / "source", FILES | {"text/x": b"b a b\n", "big": os.urandom(3_000_000)})
+    cluster.run("hdfs", "dfs", "-put", source, "/source")
+    cluster.run("hadoop", "distcp", *s3, "/source", "s3://bucket/copy")
+    cluster.run("howdah", "example", "wordcount", "s3a://bucket/copy/t*", "s3://bucket/copy/n", *s3)
+    cluster.run("hadoop", "distcp", *s3, "-update", "-delete", "s3://bucket/copy", "/source")
+    cluster.run("hdfs", "dfs", "-get", "/", tmp_path / "all")
+    counts = {"n/_SUCCESS": b"", "n/part-r-00000": b"a\t1\nb\t2\n"}
+    assert tree(tmp_path / "all/source") == tree(source) | counts
+    assert not any(SECRET.encode() in content for content in tree(tmp_path / "all").values())
