@@ -141,7 +141,8 @@ def test_values_and_odd_names_survive_a_round_trip(url, format_name, tmp_path):
     is_sqlite = url.startswith("sqlite")
     odd = "odd" if format_name == "avro" else 'o"";--%s:d'
     columns = f"""(id int primary key, "select" text, "{odd}" decimal(30,4), f double precision,
-        yes boolean, at timestamp with time zone, day date, big {"blob" if is_sqlite else "bytea"})"""
+        yes boolean, at timestamp with time zone, day date,
+        big {"blob" if is_sqlite else "bytea"})"""
     blob, empty = (
         ("randomblob(1500000)", "x''") if is_sqlite else ("repeat('é', 800000)::bytea", "''")
     )
@@ -151,7 +152,8 @@ def test_values_and_odd_names_survive_a_round_trip(url, format_name, tmp_path):
         f'create table "A b;" {columns}',
         f"create table copy {columns}",
         f"""insert into "A b;" values
-        (1, 'a,"b"\r\n\\.\n\\N é', {number}, 0.1, true, '2024-03-31 02:30:00.000001+05:45', '0001-01-01', {blob}),
+        (1, 'a,"b"\r\n\\.\n\\N é', {number}, 0.1, true,
+            '2024-03-31 02:30:00.000001+05:45', '0001-01-01', {blob}),
         (2, '', -0.0001, 1e300, false, '1969-12-31 23:59:59-08:00', '9999-12-31', {empty}),
         (3, null, null, null, null, null, null, null)""",
     )

@@ -84,7 +84,7 @@ def test_only_a_users_own_processes_open_other_urls():
     with pytest.raises(InvalidRequest, match="No FileSystem"):
         FileSystems(Config()).holding("memory://a/b")
     systems = FileSystems(Config(), any_url=True)
-    with pytest.raises(InvalidRequest, match="-D fs.memory.password") as caught:
+    with pytest.raises(InvalidRequest, match=r"-D fs\.memory\.password") as caught:
         systems.holding("memory://me:hunter2@a/b")
     assert "hunter2" not in str(caught.value)
 
