@@ -37,9 +37,12 @@ class Phase:
         return (self.done + sum(furthest.values())) / len(self.tasks) if self.tasks else 1
 
     def enqueue(self, task: Task) -> None:
-        self.waiting[task] = None
-        for node in task.placement.nodes or ("",):
-            self._waiting_by_node[node][task] = None
+        """One that has run before goes first: while it waits, the scheduler grants no other map,
+        and so leaves the nodes that it shuns idle."""
+        by_node = (self._waiting_by_node[node] for node in task.placement.nodes or ("",))
+        for queue in (self.waiting, *by_node):
+            queue[task] = None
+            queue.move_to_end(task, last=not task.attempts)
 
     def dequeue(self, task: Task) -> None:
         del self.waiting[task]
@@ -47,7 +50,7 @@ class Phase:
             self._waiting_by_node[node].pop(task, None)
 
     def next_for(self, node: str, *, far_too: bool) -> Task | None:
-        """The oldest waiting task with its input on the node; or with none; or else any."""
+        """The first waiting task with its input on the node; or with none; or else any."""
         queues: list[Iterable[Task]] = [self._waiting_by_node[node], self._waiting_by_node[""]]
         if far_too:
             queues.append(self.waiting)

@@ -170,6 +170,13 @@ def test_four_failures_on_other_nodes_fail_the_job():
     assert bystander.state is State.KILLED
 
 
+def test_a_failed_map_goes_to_the_next_freed_container():
+    story = Story([on("a", "b")] * 4)
+    story.fail(story.grant("m0", "a"))
+    story.succeed(story.grant("m1", "b"))
+    assert story.latest.task is story.task("m0")
+
+
 def test_an_error_that_would_repeat_fails_the_job_at_once():
     story = Story(maps=3)
     story.fail(story.grant("m0"), would_repeat=True)
