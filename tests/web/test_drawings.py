@@ -50,7 +50,7 @@ def test_a_failure_that_was_made_good_names_its_cause():
     attempt = status.tasks[2].attempts[0]
     attempt.state, attempt.diagnostics = pb.FAILED, 'Traceback:\n  File "a"\nKeyError: 1'
     failure, straggler = analysis.findings(status, analysis.runs_of(status), None)
-    assert failure.text == "1 attempt failed on n: KeyError: 1"
+    assert failure.text == "1 attempt failed on n (KeyError: 1)."
     assert failure.link.endswith("/attempts?q=failed")
     assert straggler.text.startswith("Map 2 failed after 1 min")
 

@@ -123,7 +123,7 @@ def findings(status: pb.JobStatus, runs: Sequence[Run], skew: Skew | None) -> It
         cause = shorten(headline(last.diagnostics), _CAUSE_LENGTH_MAX, placeholder="…")
         text = f"{counted(len(failed), 'attempt')} failed on {where}"
         yield Finding(
-            "warn", f"{text}: {cause}" if cause else f"{text}.", _search(status, "failed")
+            "warn", f"{text} ({cause})." if cause else f"{text}.", _search(status, "failed")
         )
     if skew and skew.largest.is_outlier:
         share = skew.largest.records / skew.total
