@@ -140,6 +140,17 @@ def test_writers_readers_and_a_job_carry_on_when_both_actives_are_killed(ha, tmp
         assert sorted(row["state"] for row in rows if row["role"] == role) == ["active", "down"]
 
 
+def test_datanodes_confirm_an_append_with_whichever_namenode_is_active(ha):
+    with ha.filesystem() as files:
+        files.write_bytes("/appended", b"a")
+        for letter in (b"b", b"c"):
+            old, new = ha.active("namenode").node, standby(ha, "namenode").node
+            ha.run("hdfs", "haadmin", "-failover", old, new)
+            with files.open("/appended", "ab") as file:
+                file.write(letter)
+        assert files.read_bytes("/appended") == b"abc"
+
+
 def test_a_frozen_active_holds_no_client_and_is_fenced_when_it_resumes(ha):
     old, old_manager = ha.active("namenode"), ha.active("resourcemanager")
     with (
