@@ -6,7 +6,7 @@ Importing this loads neither Arrow nor numpy, so submitting a job stays quick.
 from howdah.mapreduce.chains import chained
 from howdah.mapreduce.committer import Committer
 from howdah.mapreduce.fields import descending
-from howdah.mapreduce.formats.base import InputFormat, NullOutput, OutputFormat, Writer
+from howdah.mapreduce.formats.base import InputFormat, NullOutput, OutputFormat, Source, Writer
 from howdah.mapreduce.formats.fixed import FixedLengthInput, FixedLengthOutput
 from howdah.mapreduce.formats.sequence import SequenceFileInput, SequenceFileOutput
 from howdah.mapreduce.formats.tables.declared import (
@@ -53,6 +53,7 @@ __all__ = [
     "ReduceJoin",
     "SequenceFileInput",
     "SequenceFileOutput",
+    "Source",
     "Step",
     "TextInput",
     "TextOutput",

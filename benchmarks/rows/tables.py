@@ -47,7 +47,7 @@ def database_import(bench: Bench) -> Results:
 
         piped, imported = howdah.new_path(), howdah.new_path()
         copy = shlex.join([*psql, r"\copy orders to stdout csv header"])
-        peer_s = howdah.time("bash", "-opipefail", "-c", f"{copy} | hdfs dfs -put - {piped}")
+        peer_s = howdah.time("bash", "-o", "pipefail", "-c", f"{copy} | hdfs dfs -put - {piped}")
         seconds = howdah.time("howdah", "import", url, "--table", "orders", imported)
         _check_same(howdah.take(imported, scratch / "ours"), howdah.take(piped, scratch / "theirs"))
     peers = {r"psql \copy into hdfs dfs -put": peer_s}

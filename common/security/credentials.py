@@ -12,6 +12,7 @@ from howdah.common.errors import ConfigError
 from howdah.common.security.tokens import Identifier, Token
 from howdah.common.settings.cluster import TLS_ENABLED, TOKEN_LIFETIME_S
 from howdah.common.settings.deploy import HOSTS
+from howdah.common.settings.tables import S3_ACCESS_KEY, S3_SECRET_KEY
 
 # Under HOWDAH_HOME. A client needs the first two; the rest are the cluster's secrets.
 TOKEN_FILE = "credentials/token"
@@ -78,7 +79,8 @@ def write_secret(path: Path, content: bytes) -> None:
 
 def write_client_home(config: Config, folder: Path, token: str) -> None:
     """A `HOWDAH_HOME` that reaches the cluster as the token's user, and holds no other secret."""
-    shared = Config({key: raw for key, raw in config.values.items() if key != HOSTS.key})
+    private = (HOSTS.key, S3_ACCESS_KEY.key, S3_SECRET_KEY.key)
+    shared = Config({key: raw for key, raw in config.values.items() if key not in private})
     files = {FILE_NAME: shared.dump().encode(), TOKEN_FILE: token.encode()}
     if pem := trusted_pem(config):
         files[CA_FILE] = pem

@@ -251,7 +251,8 @@ def test_keys_and_values_become_columns():
 
 
 @pytest.mark.parametrize("reducers", [0, 1])
-def test_a_table_that_map_batch_yields_is_written(reducers):
+def test_a_table_that_map_batch_yields_is_written(reducers, monkeypatch):
+    monkeypatch.setattr("howdah.mapreduce.formats.tables.parquet._GROUP_BYTES", 1)
     job = variant(
         Job, input_format=ParquetInput(), output_format=ParquetOutput(), reducers=reducers
     )

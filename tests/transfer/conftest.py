@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from howdah.mapreduce.run.spec import SPEC_FILE
+
 
 @pytest.fixture
 def command(tmp_path):
@@ -17,3 +19,22 @@ def command(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def holding():
+    """Stops a cluster, and names its files that hold a text: logs, and blocks of histories."""
+
+    def find(cluster, text):
+        cluster.stop()
+        files = (path for path in cluster.home.rglob("*") if path.is_file())
+        journal = cluster.daemon("resourcemanager").folder  # It keeps what was submitted.
+        return [
+            path
+            for path in files
+            if path.name != SPEC_FILE
+            and (path.suffix == ".log" or not path.is_relative_to(journal))
+            and text.encode() in path.read_bytes()
+        ]
+
+    return find

@@ -273,7 +273,7 @@ def test_a_copy_that_cannot_be_whole_fails(pg, query, cause):
 
 @pytest.mark.interop
 def test_on_a_cluster_the_password_shows_nowhere_and_spark_reads_the_parquet(
-    pg, new_cluster, tmp_path
+    pg, new_cluster, holding, tmp_path
 ):
     fill(pg)
     sql(
@@ -289,20 +289,14 @@ def test_on_a_cluster_the_password_shows_nowhere_and_spark_reads_the_parquet(
     ]
     assert sql(pg, "select * from copy order by id") == sql(pg, "select * from t order by id")
     assert "duplicate key" in runs[-1].stderr
-    cluster.run("hdfs", "dfs", "-get", "/", tmp_path / "all")
-    shown = [
-        *(tmp_path / "all").rglob("*"),
-        *cluster.home.rglob("*.log"),
-        *cluster.home.rglob("std*"),
-    ]
-    texts = [path.read_bytes() for path in shown if path.is_file()]
-    assert not any(PASSWORD.encode() in text for text in texts)
+    cluster.run("hdfs", "dfs", "-get", "/t", tmp_path / "t")
+    assert holding(cluster, PASSWORD) == []
     assert not any(PASSWORD in run.stdout + run.stderr for run in runs)
 
-    assert pq.read_table(tmp_path / "all/t").num_rows == 29
+    assert pq.read_table(tmp_path / "t").num_rows == 29
     script = f"""
 from others import spark
-rows = spark().read.parquet("file:{tmp_path}/all/t")
+rows = spark().read.parquet("file:{tmp_path}/t")
 print(*rows.selectExpr("count(*)", "sum(price)", "max(day)", "unix_seconds(max(at))").first())"""
     done = subprocess.run(
         [PEER_SCRIPT, "python", "-c", script],

@@ -127,7 +127,7 @@ def s3(tmp_path, monkeypatch):
 
 
 @pytest.mark.interop
-def test_s3(s3, new_cluster, tmp_path):
+def test_s3(s3, new_cluster, holding, tmp_path):
     kept = {"yarn.nodemanager.env-whitelist": ["PATH", "AWS_EC2_METADATA_DISABLED"]}
     cluster = new_cluster(settings=kept)
     source = make(tmp_path / "source", FILES | {"text/x": b"b a b\n", "big": os.urandom(3_000_000)})
@@ -135,7 +135,7 @@ def test_s3(s3, new_cluster, tmp_path):
     cluster.run("hadoop", "distcp", *s3, "/source", "s3://bucket/copy")
     cluster.run("howdah", "example", "wordcount", "s3a://bucket/copy/t*", "s3://bucket/copy/n", *s3)
     cluster.run("hadoop", "distcp", *s3, "-update", "-delete", "s3://bucket/copy", "/source")
-    cluster.run("hdfs", "dfs", "-get", "/", tmp_path / "all")
+    cluster.run("hdfs", "dfs", "-get", "/source", tmp_path / "back")
     counts = {"n/_SUCCESS": b"", "n/part-r-00000": b"a\t1\nb\t2\n"}
-    assert tree(tmp_path / "all/source") == tree(source) | counts
-    assert not any(SECRET.encode() in content for content in tree(tmp_path / "all").values())
+    assert tree(tmp_path / "back") == tree(source) | counts
+    assert holding(cluster, SECRET) == []

@@ -77,6 +77,25 @@ def test_a_copy_waits_for_the_truncation_and_half_a_line_for_its_end(tmp_path):
         assert read() == b"half\n"
 
 
+def test_an_idle_log_that_rotates_during_a_roll_is_not_read_again(tmp_path):
+    append(log := tmp_path / "app.log", b"once\n")
+    os.utime(log, (0, 0))
+    with closing(RotatingLog(log, [])) as files:
+        assert list(files.read(is_last=False)) == [b"once\n"]
+        by_rename(log, 1)
+        files.release()
+        assert list(files.read(is_last=False)) == []
+
+
+def test_a_log_that_vanished_while_it_was_down_is_reported(tmp_path, caplog):
+    append(log := tmp_path / "app.log", b"old\n")
+    ingest(log, tmp_path / "out")
+    log.write_bytes(b"new\n")
+    ingest(log, tmp_path / "out")
+    assert stored(tmp_path / "out") == b"old\nnew\n"
+    assert "app.log is gone" in caplog.text
+
+
 class Crash(BaseException):
     pass
 

@@ -8,7 +8,7 @@ finds it gone knows that the rows have moved.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -43,12 +43,12 @@ class Stage:
 
     @cached_property
     def _target(self) -> sa.TableClause:
-        columns = map(sa.column, self._declared)
+        columns: Iterator[sa.ColumnClause[Any]] = map(sa.column, self._declared)
         return sa.table(self._output.table, *columns, schema=self._output.schema)
 
     @cached_property
     def _stage(self) -> sa.TableClause:
-        columns = map(sa.column, [*self._declared, _TAG])
+        columns: Iterator[sa.ColumnClause[Any]] = map(sa.column, [*self._declared, _TAG])
         return sa.table(self._name, *columns, schema=self._output.schema)
 
     def create(self) -> None:

@@ -88,8 +88,6 @@ class _Open:
 
 
 class Files:
-    """`is_last` says that nothing more will be written, so that no line need wait."""
-
     def __init__(self, path: Path, cursors: list[Cursor]) -> None:
         self._path = path
         self._open: dict[int, _Open] = {}  # By inode, oldest first.
@@ -105,7 +103,10 @@ class Files:
         raise NotImplementedError
 
     def read(self, *, is_last: bool) -> Iterator[bytes]:
-        """What there is now. `cursors` is always just past what has been given."""
+        """What there is now. `cursors` is always just past what has been given.
+
+        `is_last` says that nothing more will be written, so that no line need wait.
+        """
         raise NotImplementedError
 
     def release(self) -> None:
@@ -152,6 +153,10 @@ class Files:
 class RotatingLog(Files):
     """A log, and its older selves beside it: `app.log.1`, `app.log-20270102`."""
 
+    def __init__(self, path: Path, cursors: list[Cursor]) -> None:
+        super().__init__(path, cursors)
+        self._finished: set[Cursor] = set()  # Orphans whose file was read to its end.
+
     @property
     def is_blocked(self) -> bool:
         # A restart could not read it again.
@@ -170,6 +175,8 @@ class RotatingLog(Files):
     def release(self) -> None:
         for file in list(self._open.values()):
             if file.is_gone() and file.is_read() and file.is_quiet():
+                self._orphans.append(file.cursor)  # It may only have been renamed since the look.
+                self._finished.add(file.cursor)
                 self._drop(file)
 
     def _look(self) -> None:
@@ -178,23 +185,28 @@ class RotatingLog(Files):
                 self._orphans.append(file.cursor)
                 file.cursor = file.cursor_at(0)
         self._orphans = [cursor for cursor in self._orphans if cursor.offset]
+        changed_ns = self._path.parent.stat().st_mtime_ns
         family = re.compile(re.escape(self._path.name) + _ROTATED)
         paths = (path for path in self._path.parent.iterdir() if family.fullmatch(path.name))
         found = list(self._new_files(paths))
         unknown = [file for file in found if not self._adopt(file, by_inode=True)]
         self._open |= {file.cursor.inode: file for file in found}
+        is_settled = self._path.parent.stat().st_mtime_ns == changed_ns  # So no file was missed.
         for file in unknown:
             if self._is_live(file) or self._adopt(file, by_inode=False) or self._adopt_short(file):
                 continue
             if self._may_be_a_copy(file):
+                is_settled &= file.is_read()
                 self._drop(file)
-        if any(file.cursor.inode not in self._open for file in found):
-            return
-        for cursor in self._orphans:
+        if is_settled:
+            self._forget_orphans()
+
+    def _forget_orphans(self) -> None:
+        for cursor in set(self._orphans) - self._finished:
             log.warning(
                 "%s is gone: any lines past its offset %d are lost", cursor.name, cursor.offset
             )
-        self._orphans = []
+        self._orphans, self._finished = [], set()
 
     def _adopt_short(self, copy: _Open) -> bool:
         """The log was read past the point where it had been copied, and then truncated."""

@@ -38,7 +38,8 @@ def ingest_files(
             store.roll(files.cursors)
             files.release()
             store.roll(files.cursors)
-        if stop.is_set() or (once and not (is_blocked and not files.is_blocked)):
+        has_made_room = is_blocked and not files.is_blocked
+        if stop.is_set() or (once and not has_made_room):
             return
         stop.wait(0 if once else _POLL_S)
 

@@ -75,7 +75,9 @@ class CsvReader:
     def _chunks(self, block: Block) -> Iterator[Chunk]:
         problems = dict.fromkeys(np.flatnonzero(block.is_garbled).tolist(), _GARBLED)
         if self._header and self._header in block.data:
-            for index in np.flatnonzero(block.ends - block.starts <= len(self._header) + 5):
+            for index in np.flatnonzero(
+                block.ends - block.starts <= len(self._header) + 5
+            ).tolist():
                 if (
                     block.record(index).rstrip(b"\r\n").removeprefix(b"\xef\xbb\xbf")
                     == self._header
@@ -127,7 +129,7 @@ class CsvReader:
             and not re.fullmatch(rb'"[^"]*"\s*', header)
         ):
             raise InvalidRequest(
-                f"the header is {_shown(header)}, so give separator={found[0]!r}, or, {_TITLE_HINT}"
+                f"the header is {_shown(header)}, so give separator={found[0]!r}; {_TITLE_HINT}"
             )
         if len(block.starts) > 1:
             self._check_fits(header, block.record(1))
@@ -153,14 +155,16 @@ class CsvReader:
             raise InvalidRequest(f"the header {shown} has spaces around names; give trim=True")
         for name in (*used, *self._types):
             if name not in counts:
-                hint = "give trim=True" if name in map(str.strip, counts) else _TITLE_HINT
+                hint = _TITLE_HINT
+                if name.casefold() in (each.strip().casefold() for each in counts):
+                    hint = "case counts, and so do spaces unless you give trim=True"
                 raise InvalidRequest(f"there is no column {name!r} among {shown}; {hint}")
             if name not in used:
                 raise InvalidRequest(f"{name!r} has a type, but is not one of the chosen columns")
             if not name or counts[name] > 1:
                 raise InvalidRequest(
                     f"the header {shown} has a column with no name of its own; "
-                    f"choose the others with columns=[...], or, {_TITLE_HINT}"
+                    f"{_TITLE_HINT}; otherwise choose the named ones with columns=[...]"
                 )
 
 

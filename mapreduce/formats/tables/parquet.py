@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -76,10 +77,12 @@ class ParquetWriter(SchemaWriter):
             raise InvalidRequest(f"Parquet has the codecs {', '.join(_CODECS)}, not {self._codec}")
         self._group: list[pa.RecordBatch] = []
         self._group_bytes = 0
+        # Arrow writes a footer even when it is abandoned, and by then the file is closed.
+        self._encoded = io.BytesIO()
 
     def begin(self, schema: pa.Schema) -> None:
         self._writer = pq.ParquetWriter(
-            self.file,
+            self._encoded,
             schema,
             compression=self._codec,
             dictionary_pagesize_limit=_DICTIONARY_BYTES_MAX,
@@ -97,8 +100,15 @@ class ParquetWriter(SchemaWriter):
         super().finish()
         self._write_group()
         self._writer.close()
+        self._pass_on()
 
     def _write_group(self) -> None:
         if self._group:
             self._writer.write_table(pa.Table.from_batches(self._group))
         self._group, self._group_bytes = [], 0
+        self._pass_on()
+
+    def _pass_on(self) -> None:
+        self.file.write(self._encoded.getvalue())
+        self._encoded.seek(0)
+        self._encoded.truncate()

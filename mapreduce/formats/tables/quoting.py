@@ -132,7 +132,7 @@ class Scanner:
 
 def _without_lines(blocks: Iterator[tuple[int, bytes]], count: int) -> Iterator[tuple[int, bytes]]:
     for offset, data in blocks:
-        ends = line_ends(data)[:count] if count else []
+        ends = line_ends(data if count else b"")[:count]
         cut = int(ends[-1]) if len(ends) else 0
         count -= len(ends)
         yield offset + cut, data[cut:]
