@@ -46,7 +46,8 @@ def import_table(argv: list[str]) -> int:
     add("--overwrite", action="store_true", help="on success, replace an earlier job's output")
     options = _parse(parser, argv, "output")
     chosen = ("query", "columns", "where", "split_by", "connections", "check_column")
-    source = DatabaseInput(**_target(options, *chosen), after=options.last_value)
+    after = options.last_value or None  # The import of an empty table prints nothing.
+    source = DatabaseInput(**_target(options, *chosen), after=after)
     job, last_value = import_job(source, options.format)
     name = f"import {options.table or 'query'}"
     code = _transfer(options).run(job, [], options.output, name=name, overwrite=options.overwrite)

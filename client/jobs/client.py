@@ -12,7 +12,7 @@ from howdah.client.jobs.scratch import abandon_scratch, is_committed
 from howdah.client.jobs.status import APPLICATION_TYPE, application_of, job_id, without_tasks
 from howdah.client.yarn.client import YarnClient, has_ended
 from howdah.common.config import Config
-from howdah.common.errors import EXPECTED, NotFound, Unauthenticated, Unavailable
+from howdah.common.errors import EXPECTED, InvalidRequest, NotFound, Unauthenticated, Unavailable
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.credentials import Credentials
 from howdah.proto import mapreduce_pb2 as pb
@@ -130,7 +130,8 @@ class JobClient:
             time.sleep(_STOP_POLL_S)
             report = self.yarn.application(report.id)
         job, places = job_id(report.id), pb.JobSpec.FromString(report.note)
-        abandon_scratch(*self.file_systems.resolve(places.output), job)  # No commit can follow.
+        with suppress(InvalidRequest):  # An object store opens only with the job's own settings.
+            abandon_scratch(*self.file_systems.resolve(places.output), job)  # No commit can follow.
         if places.staging:
             fs, path = self.file_systems.resolve(places.staging)
             fs.delete(path, recursive=True, missing_ok=True)

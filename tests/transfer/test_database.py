@@ -136,6 +136,12 @@ def test_an_incremental_import_takes_each_row_once(url):
     assert ([row["id"] for row in ranges(source)[0]], str(last)) == ([100], "2021-01-01")
 
 
+def test_a_last_value_is_read_as_its_columns_type(url):
+    fill(url)
+    source = DatabaseInput(url, query="select id + 1 as n from t", check_column="n", after="29")
+    assert ranges(source) == [[{"n": 100}]]
+
+
 @pytest.mark.parametrize("format_name", FORMATS)
 def test_values_and_odd_names_survive_a_round_trip(url, format_name, tmp_path):
     is_sqlite = url.startswith("sqlite")
@@ -306,3 +312,27 @@ print(*rows.selectExpr("count(*)", "sum(price)", "max(day)", "unix_seconds(max(a
         check=True,
     )
     assert done.stdout.split() == [b"29", b"413.00", b"2020-01-28", b"1577876400"]
+
+
+TOTALS = """
+from howdah.mapreduce import Job
+from howdah.transfer import DatabaseInput, DatabaseOutput
+
+class Totals(Job):
+    input_format = DatabaseInput("{url}", "t", columns=["name", "price"], where="id < 99")
+    output_format = DatabaseOutput("{url}", "totals", columns=["name", "total"])
+    aggregate = "sum"
+
+    def map(self, number, row):
+        yield row["name"], row["price"]
+"""
+
+
+@pytest.mark.slow
+def test_a_users_job_reads_and_writes_a_database(url, command, tmp_path):
+    fill(url)
+    sql(url, "create table totals (name text, total decimal(12,2))")
+    (tmp_path / "totals.py").write_text(TOTALS.format(url=url))
+    command("howdah", "run", "totals.py", "done", "--reducers=2")
+    expected = sql(url, "select name, sum(price) from t where id < 99 group by 1 order by 1")
+    assert sql(url, "select * from totals order by 1") == expected

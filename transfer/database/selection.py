@@ -10,6 +10,7 @@ import json
 from collections.abc import Generator
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 from math import isfinite
 from operator import floordiv, truediv
@@ -71,6 +72,20 @@ class Selection:
         highest = sa.func.max(self._column(str(self._source.check_column)))
         return self._connection.scalar(self._select(highest))
 
+    @cached_property
+    def _after(self) -> Any:
+        """SQLite would hold a number that came as text to be above every number."""
+        after, column = self._source.after, self._column(str(self._source.check_column))
+        if self._connection.dialect.name != "sqlite" or not isinstance(after, str):
+            return after
+        some = sa.select(column).select_from(self._relation).where(column.is_not(None)).limit(1)
+        if not isinstance(self._connection.scalar(some), int | float):
+            return after
+        try:
+            return int(after) if after.removeprefix("-").isdecimal() else float(after)
+        except ValueError:
+            raise InvalidRequest(f"{column.name} holds numbers, unlike {after!r}") from None
+
     def _select(self, *columns: Any) -> sa.Select[Any]:
         source = self._source
         select = sa.select(*columns).select_from(self._relation)
@@ -79,7 +94,7 @@ class Selection:
         if source.check_column:
             checked = self._column(source.check_column)
             if source.after is not None:
-                select = select.where(checked > _untyped(source.after))
+                select = select.where(checked > _untyped(self._after))
             if source.until is not None:  # A first import takes the NULLs too.
                 within = checked <= _untyped(source.until)
                 select = select.where(within | checked.is_(None))
