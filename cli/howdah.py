@@ -25,6 +25,7 @@ COMMANDS = {
     "rotate": ("cluster.upkeep:rotate", "replace the signing key and the certificates"),
     "init": ("cluster.manual:init", "make a cluster's settings and keys, and start nothing"),
     "daemon": ("cluster.manual:daemon", "run one daemon in the foreground"),
+    "completion": ("completion:main", "print the script that completes commands in bash or zsh"),
 }
 
 
@@ -48,7 +49,7 @@ def _usage() -> str:
     return "\n".join(
         [
             "usage: howdah COMMAND [ARGUMENTS]\n",
-            *(f"  {name:9}{summary}" for name, (_, summary) in COMMANDS.items()),
+            *(f"  {name:12}{summary}" for name, (_, summary) in COMMANDS.items()),
             "\n`howdah COMMAND --help` says more. Files are under `hdfs dfs`.",
             "The cluster is the one in HOWDAH_HOME, by default ~/.howdah.",
         ]

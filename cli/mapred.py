@@ -8,14 +8,18 @@ from howdah.cli.dispatch import prepare_process
 from howdah.cli.running import run_command
 from howdah.common.version import __version__
 
-_USAGE = """\
-Usage: mapred SUBCOMMAND
-
-  job        list, inspect or kill MapReduce jobs
-  streaming  run a job whose mapper and reducer are commands
-  version    print the version
-
-`howdah run` starts a job that is written in Python."""
+SUBCOMMANDS = {
+    "job": "list, inspect or kill MapReduce jobs",
+    "streaming": "run a job whose mapper and reducer are commands",
+    "version": "print the version",
+}
+_USAGE = "\n".join(
+    [
+        "Usage: mapred SUBCOMMAND\n",
+        *(f"  {name:11}{summary}" for name, summary in SUBCOMMANDS.items()),
+        "\n`howdah run` starts a job that is written in Python.",
+    ]
+)
 
 
 def mapred(argv: list[str]) -> int:
@@ -29,7 +33,7 @@ def mapred(argv: list[str]) -> int:
 
             prepare_process()
             return command.main(arguments)
-        case ["version"]:
+        case ["version", *_]:
             print(f"Howdah {__version__}")
             return 0
         case ["-h" | "-help" | "--help"]:

@@ -6,7 +6,7 @@ from howdah.cli.dispatch import VERSION, dispatch, prepare_process
 from howdah.cli.running import run_command
 
 _APPLICATION = ("yarn.applications:main", "list, inspect, move and kill applications")
-_SUBCOMMANDS = {
+SUBCOMMANDS = {
     "application": _APPLICATION,
     "app": (_APPLICATION[0], "the same"),
     "applicationattempt": ("yarn.attempts:main", "list, inspect and fail their attempts"),
@@ -19,7 +19,7 @@ _SUBCOMMANDS = {
     "version": VERSION,
 }
 
-run = partial(dispatch, "yarn", _SUBCOMMANDS)
+run = partial(dispatch, "yarn", SUBCOMMANDS)
 
 
 def main() -> None:
