@@ -169,6 +169,7 @@ def check_job(job: type[Job]) -> None:
         problem := _wrong_value(job)
         or _wrong_names(job)
         or _wrong_mix(job)
+        or _wrong_reading(job)
         or job.wrong_declaration()
     ):
         raise InvalidRequest(f"{job.__name__}: {problem}")
@@ -213,6 +214,13 @@ def _wrong_names(job: type[Job]) -> str | None:
     if job.inputs and strays and not (overrides(job, "map") or overrides(job, "map_batch")):
         return f"{min(strays)} would never be called; its inputs are {', '.join(job.inputs)}"
     return None
+
+
+def _wrong_reading(job: type[Job]) -> str | None:
+    from howdah.mapreduce.rereading import second_reading
+
+    steps = [getattr(job, name) for name in ("reduce", "combine") if overrides(job, name)]
+    return next(filter(None, map(second_reading, steps)), None)
 
 
 def _calls_hash(function: Callable[..., int]) -> bool:
