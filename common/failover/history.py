@@ -7,10 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from howdah.common.durable import replace_file
 from howdah.common.errors import ConfigError
-from howdah.common.journal.etcd_tail import Head
+
+if TYPE_CHECKING:  # A lone master uses this module too, and may lack etcd's client.
+    from howdah.common.journal.etcd_tail import Head
 
 FILE_NAME = "etcd-history"
 _SEE = "docs/high-availability.md has the steps"
