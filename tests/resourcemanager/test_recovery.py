@@ -72,6 +72,16 @@ def test_a_submission_retried_across_a_restart_applies_once_and_ids_are_not_reus
     assert simulation.core.clients.submit(submission, SUPERUSER, b"another").id > first
 
 
+def test_any_prefix_of_the_journal_can_be_restored():
+    simulation = small()
+    job = simulation.submit(Tasks(1))
+    simulation.run_until(lambda: job.has_ended)
+    whole = simulation.journal
+    for length in range(len(whole)):  # A crash may tear the tail between any two records.
+        simulation.journal = whole[:length]
+        simulation.restart_resourcemanager()
+
+
 def test_an_application_whose_queue_is_gone_is_told_so():
     simulation = small(queues={"a": {}})
     job = simulation.submit(Puppet())
