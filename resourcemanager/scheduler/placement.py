@@ -22,8 +22,8 @@ class Placer:
     def place(
         self, group: Group, room: Room, now: float, delay_s: float
     ) -> Placement | Pause | None:
-        if group.terms.avoid:
-            room = self._without_avoided(group, room)
+        if group.terms.avoid and self._pool.can_avoid(group.terms):
+            room = _without(group.terms.avoid, room)
         if _overlap(group.by_node, room.nodes) and (placement := _on_preferred_node(group, room)):
             if len(room.nodes) <= _BUSY_ROOM_FRACTION * len(self._pool.usable):
                 group.stalled_at = None
@@ -54,16 +54,13 @@ class Placer:
             node = next(filter(None, (_first_with_room(rack, room) for rack in racks)), None)
         return (next(iter(group.by_rack[node.rack])), node, RACK_LOCAL) if node else None
 
-    def _without_avoided(self, group: Group, room: Room) -> Room:
-        avoid, shape = group.terms.avoid, room.shape
-        others = (node for name, node in self._pool.usable.items() if name not in avoid)
-        if not any(node.could_hold(shape, node.master_memory) for node in others):
-            return room
-        narrowed = Room(shape)
-        narrowed.nodes = room.nodes.copy()
-        for name in narrowed.nodes.keys() & avoid:
-            del narrowed.nodes[name]
-        return narrowed
+
+def _without(names: frozenset[str], room: Room) -> Room:
+    narrowed = Room(room.shape)
+    narrowed.nodes = room.nodes.copy()
+    for name in narrowed.nodes.keys() & names:
+        del narrowed.nodes[name]
+    return narrowed
 
 
 def best_want_for(group: Group, node: Node) -> Placement:

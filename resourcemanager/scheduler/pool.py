@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from howdah.resourcemanager.scheduler.model import Node, Shape, Usage
+from howdah.resourcemanager.scheduler.model import Node, Shape, Terms, Usage
 
 
 class Room:
@@ -82,6 +82,11 @@ class Pool:
         return any(
             room.waiting_tenants and room.nodes and room.first() for room in self.rooms.values()
         )
+
+    def can_avoid(self, terms: Terms) -> bool:
+        """Whether a node that is not avoided could hold the task. If none can, any will do."""
+        others = (node for name, node in self.usable.items() if name not in terms.avoid)
+        return any(node.could_hold(terms.shape, node.master_memory) for node in others)
 
     def drop_unused_rooms(self) -> None:
         self.rooms = {shape: room for shape, room in self.rooms.items() if room.waiting_tenants}

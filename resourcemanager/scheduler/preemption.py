@@ -4,15 +4,32 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from howdah.resourcemanager.scheduler import limits
 from howdah.resourcemanager.scheduler.ledger import Ledger
-from howdah.resourcemanager.scheduler.model import Container, Node, Shape, Tenant, Usage
+from howdah.resourcemanager.scheduler.model import Container, Node, Shape, Tenant, Terms, Usage
 from howdah.resourcemanager.scheduler.policies import WEIGHT_MIN
 from howdah.resourcemanager.scheduler.queues import Queue
 
 _ROUNDING = 1e-6
 _BISECTIONS = 60
+
+
+class _Need(NamedTuple):
+    """One container that a starved application waits for."""
+
+    tenant: Tenant
+    terms: Terms
+
+    def would_take(self, ledger: Ledger, node: Node) -> bool:
+        """Room made anywhere else would go back to its victim, only to be taken again."""
+        terms = self.terms
+        if not node.could_hold(terms.shape, node.master_memory):
+            return False
+        if not terms.shape.cores:
+            return limits.leaves_room_for_tasks(ledger, self.tenant, node, terms.shape)
+        return node.name not in terms.avoid or not ledger.pool.can_avoid(terms)
 
 
 def tasks_to_preempt(ledger: Ledger) -> list[Container]:
@@ -21,7 +38,7 @@ def tasks_to_preempt(ledger: Ledger) -> list[Container]:
         return []
     due = dict(_divide(ledger, ledger.root, 1))
     surplus = {leaf: ledger.pool.share(leaf) - share for leaf, share in due.items()}
-    needs = deque(shape for leaf in due for shape in _needs(ledger, leaf, -surplus[leaf]))
+    needs = deque(need for leaf in due for need in _needs(ledger, leaf, -surplus[leaf]))
     chosen: list[Container] = []
     if needs:
         for node, candidates in _candidates(surplus).items():
@@ -92,23 +109,25 @@ def _demand(ledger: Ledger, queue: Queue) -> float:
     return min(ledger.pool.share(wanted), queue.config.maximum)
 
 
-def _needs(ledger: Ledger, leaf: Queue, deficit: float) -> Iterator[Shape]:
+def _needs(ledger: Ledger, leaf: Queue, deficit: float) -> Iterator[_Need]:
     """The containers that the leaf is due and that lack only room."""
     share = ledger.pool.share
     due, held = share(leaf) + deficit, Usage(leaf.memory, leaf.cores)
     for tenant in leaf.tenants:
         group, lane = tenant.head, tenant.lane
-        if not group or not lane or group.terms.strict or lane.room.first():
+        if not group or not lane or group.terms.strict:
             continue
-        shape = group.terms.shape
-        could_run = any(node.could_hold(shape) for node in ledger.pool.usable.values())
+        need, shape = _Need(tenant, group.terms), group.terms.shape
+        if lane.room.first() and any(need.would_take(ledger, node) for node in lane.room):
+            continue
+        could_run = any(need.would_take(ledger, node) for node in ledger.pool.usable.values())
         if not could_run or limits.limit_reached(ledger, tenant, shape):
             continue
         for _ in group.wants:
             held = Usage(held.memory + shape.memory, held.cores + shape.cores)
             if share(held) > due + _ROUNDING:
                 return
-            yield shape
+            yield need
 
 
 def _candidates(surplus: dict[Queue, float]) -> dict[Node, list[Container]]:
@@ -140,7 +159,7 @@ def _clear(
     ledger: Ledger,
     node: Node,
     candidates: list[Container],
-    needs: deque[Shape],
+    needs: deque[_Need],
     due: dict[Queue, float],
     surplus: dict[Queue, float],
 ) -> list[Container]:
@@ -149,7 +168,7 @@ def _clear(
     tentative: list[Container] = []
     memory, cores = node.free_memory, node.free_cores
     for container in candidates:
-        if not needs or not node.could_hold(needs[0], node.master_memory):
+        if not needs or not needs[0].would_take(ledger, node):
             break
         leaf, share = container.tenant.queue, ledger.pool.share(container.shape)
         # Containers come whole, so the last may cut into what it borrowed, but never its guarantee.
@@ -159,9 +178,12 @@ def _clear(
         surplus[leaf] -= share
         tentative.append(container)
         memory, cores = memory + container.shape.memory, cores + container.shape.cores
-        while needs and needs[0].memory <= memory and needs[0].cores <= cores:
-            need = needs.popleft()
-            memory, cores = memory - need.memory, cores - need.cores
+        while needs and needs[0].would_take(ledger, node):
+            shape = needs[0].terms.shape
+            if shape.memory > memory or shape.cores > cores:
+                break
+            needs.popleft()
+            memory, cores = memory - shape.memory, cores - shape.cores
             chosen += tentative
             tentative.clear()
     for container in tentative:

@@ -128,6 +128,27 @@ def test_preemption_makes_room_for_an_application_master():
     simulation.run_until(lambda: late.has_ended, 120)
 
 
+@pytest.mark.parametrize("avoided", ["node1", "node2"])
+def test_preemption_spares_a_node_that_the_starved_application_avoids(avoided):
+    simulation = small(2, queues=HALVES)
+    hog = simulation.submit(endless(), queue="a")
+    starved = simulation.submit(Puppet(), queue="b")
+    starved.ask(avoid_nodes=[avoided])
+    simulation.run(120)
+    assert len(starved.running) == 1
+    assert hog.endings == {yarn.PREEMPTED: 1}
+
+
+def test_nothing_is_preempted_for_a_master_that_could_not_start():
+    simulation = small(memory_mb=4096, vcores=8, queues=HALVES)
+    hog = simulation.submit(Puppet(), queue="a")
+    hog.release(hog.ask(memory_mb=3072))  # Another master would leave no room for the next such.
+    hog.ask(3)
+    simulation.submit(Puppet(), queue="b", master_memory_mb=1024)
+    simulation.run(60)
+    assert len(hog.running) == 3
+
+
 def test_five_jobs_on_one_small_node_all_finish_and_say_why_they_wait():
     simulation = small(memory_mb=2048, vcores=1)
     jobs = [simulation.submit(Tasks(3)) for _ in range(5)]
