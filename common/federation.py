@@ -50,6 +50,11 @@ def name_service(config: Config, name: str | None = None) -> NameService:
     return services[name]
 
 
+def mount_table(config: Config) -> dict[str, str]:
+    """The name service of each mount point."""
+    return {point: service.name for service in name_services(config) for point in service.mounts}
+
+
 def with_entry(config: Config, name: str, values: dict[str, object]) -> Config:
     """With these values added to a further name service's entry."""
     entries = config[NAME_SERVICES]

@@ -16,7 +16,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from howdah.common.config import Config
-from howdah.common.federation import shared_trashes
+from howdah.common.federation import mount_table, name_service, shared_trashes
 from howdah.common.security.authority import Authority, Principal
 from howdah.common.settings import namenode as declared
 from howdah.namenode.blocks.manager import BlockManager
@@ -45,6 +45,7 @@ class Settings:
         self.file_blocks_max = config[declared.FILE_BLOCKS_MAX]
         self.folder_entries_max = config[declared.FOLDER_ENTRIES_MAX]
         self.maintenance_s = config[declared.MAINTENANCE_S]
+        self.name_service, self.mount_table = name_service(config).name, mount_table(config)
         self.shared_trashes = list(shared_trashes(config).values())
         self.trash_interval_s = interval_s = config[declared.TRASH_INTERVAL_S]
         self.trash_period_s = min(

@@ -44,15 +44,21 @@ def make_mount_points(files: FileSystem) -> None:
 
 
 def _require_all_mounted(files: FileSystem, service: NameService) -> None:
-    """Home folders are left out: a shell that looks past the table makes one for its trash."""
-    expected = {*service.mounts, fs_paths.HOMES}
     with _alone(files, service) as own:
-        if stray := [entry.path for entry in own.scandir("/") if entry.path not in expected]:
-            raise ConfigError(
-                f"the name service {service.name} holds {stray[0]}, which its mounts in "
-                f"{NAME_SERVICES.key} leave hidden. List it there again, or remove it with "
-                f"`hdfs dfs -fs hdfs://{service.name} -rm -r {stray[0]}`; then run this again"
-            )
+        for path in [entry.path for entry in own.scandir("/") if entry.path not in service.mounts]:
+            if _holds_files(own, path):
+                raise ConfigError(
+                    f"the name service {service.name} holds {path}, which its mounts in "
+                    f"{NAME_SERVICES.key} leave hidden. List it there again, or remove it with "
+                    f"`hdfs dfs -fs hdfs://{service.name} -rm -r {path}`; then run this again"
+                )
+
+
+def _holds_files(own: FileSystem, path: str) -> bool:
+    """Apart from the trash that a shell which looks past the table keeps in a home folder."""
+    trashes = own.glob(fs_paths.trash_folder("*")) if path == fs_paths.HOMES else []
+    discarded = sum(own.content_summary(trash.path).files for trash in trashes)
+    return own.content_summary(path).files > discarded
 
 
 def _alone(files: FileSystem, service: NameService) -> FileSystem:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from howdah.client.hdfs.session import Session
 from howdah.common.config import Config
 from howdah.common.errors import os_error
-from howdah.common.federation import name_services
+from howdah.common.federation import mount_table, name_services
 from howdah.common.security.credentials import Credentials
 from howdah.common.settings.federation import MAIN
 
@@ -26,8 +26,7 @@ class Mounts:
         services = name_services(config)
         self.sessions = {it.name: Session(it.config, credentials) for it in services}
         self.main = self.sessions[MAIN]
-        #: The name service of each mount point.
-        self.points = {point: it.name for it in services for point in it.mounts}
+        self.points = mount_table(config)
 
     def point_of(self, path: str) -> str:
         """The mount point that holds the path, or "/"."""

@@ -12,6 +12,7 @@ from howdah.common.errors import InvalidRequest, LimitExceeded, not_found, os_er
 from howdah.common.fs_errors import SnapshotError
 from howdah.common.fs_paths import SUCCESS_NAME
 from howdah.common.settings.namenode import FOLDER_ENTRIES_MAX
+from howdah.namenode.calls import mounts
 from howdah.namenode.calls.context import EXECUTE, READ, WRITE, Call, Found
 from howdah.namenode.state.inodes import NONE, PERMISSION_BITS, ROOT
 from howdah.proto import namenode_pb2 as pb
@@ -89,6 +90,7 @@ def make_file(
     call: Call, found: Found, mode: int, create_parent: bool, overwrite: bool, shape: dict[str, Any]
 ) -> int:
     """`shape` has the fields of `Add` that only files have."""
+    mounts.require_visible(call, found.path)
     if found.inode:
         if not overwrite:
             raise os_error(errno.EEXIST, found.path)
@@ -189,6 +191,7 @@ def _require_addable(
 def _require_deletable(call: Call, inode: int, path: str) -> None:
     if inode == ROOT:
         raise os_error(errno.EBUSY, path, "The root folder cannot be deleted")
+    mounts.require_uncovered(call, inode)
     _require_no_snapshots(call, call.state.snapshots.roots_under(inode), "deleted")
     if call.is_superuser:
         return
@@ -204,6 +207,8 @@ def _require_movable(
     inodes, state = call.inodes, call.state
     if source in inodes.folders and source in inodes.lineage(target.parent):
         raise os_error(errno.EINVAL, path, "A folder cannot be moved into itself")
+    mounts.require_uncovered(call, source)
+    mounts.require_visible(call, target.path)
     call.require_removable(source, path)
     changes_folder = target.parent != inodes.parents[source]
     _require_addable(call, target, create_parent, adds_entry=changes_folder and not target.inode)

@@ -61,9 +61,44 @@ def test_two_name_services_are_one_tree(new_cluster):
 
         assert main.listdir("/logs") == []
         with pytest.raises(NameQuotaExceeded):
-            main.write_bytes("/logs/written-with-an-old-table", b"")
+            main.mkdirs("/logs/made-with-an-old-table")
     moved = with_entry(cluster.config, "logs", {"mounts": ["/archive"]})
     with FileSystem(config=moved) as files, pytest.raises(ConfigError, match="holds /logs"):
+        make_mount_points(files)
+
+
+def test_a_client_without_the_table_cannot_hide_files(new_cluster):
+    cluster = new_cluster(roles=STORAGE, mounts=["/logs"])
+    with (
+        cluster.filesystem() as files,
+        alone(cluster, "main") as main,
+        alone(cluster, "logs") as logs,
+    ):
+        make_mount_points(files)
+        assert files.write_many([("/data/a", b"a"), ("/logs/b", b"b")]) == [None] * 2
+        for hiding in (
+            lambda: main.rename("/data", "/logs", overwrite=True),
+            lambda: main.write_bytes("/logs/c", b"c"),
+            lambda: main.delete("/logs"),
+            lambda: main.rename("/logs", "/aside"),
+            lambda: logs.rename("/logs/b", "/b"),
+            lambda: logs.write_bytes("relative", b"c"),
+        ):
+            with pytest.raises((InvalidRequest, OSError), match="mount"):
+                hiding()
+        assert [found.path for found in files.glob("/*/?")] == ["/data/a", "/logs/b"]
+        assert Trash(logs).put("/logs/b")
+        make_mount_points(files)
+
+
+@pytest.mark.slow
+def test_home_folders_are_not_left_behind_in_a_name_service(new_cluster):
+    cluster = new_cluster(roles=STORAGE, mounts=["/user"])
+    with cluster.filesystem() as files:
+        make_mount_points(files)
+        files.write_bytes("thesis", b"years of work")
+    moved = with_entry(cluster.config, "user", {"mounts": ["/archive"]})
+    with FileSystem(config=moved) as files, pytest.raises(ConfigError, match="holds /user"):
         make_mount_points(files)
 
 
