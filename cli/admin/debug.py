@@ -10,7 +10,7 @@ from howdah.cli.admin.parsing import Parser, connect
 def main(argv: list[str]) -> int:
     parser = Parser("hdfs debug", "Takes a file from its writer and closes it at its last flush.")
     parser.add_argument("command", choices=["recoverLease"])
-    parser.add_argument("-path", required=True)
+    parser.add_argument("-path", required=True, help="the file")
     parser.add_argument("-retries", type=int, default=1, help="each try waits a few seconds")
     config, options = parser.read(argv)
     with connect(config) as admin:

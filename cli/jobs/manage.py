@@ -24,7 +24,13 @@ Usage: mapred job <command> <args>
 \t[-status <job-id>]
 \t[-counter <job-id> <group-name> <counter-name>]
 \t[-kill <job-id>]
-\t[-history [all] <jobHistoryFile|jobId> [-outfile <file>] [-format <human|json>]]"""
+\t[-history [all] <jobHistoryFile|jobId> [-outfile <file>] [-format <human|json>]]
+
+  -list     the jobs that have not ended, or all
+  -status   a job's state, progress and counters
+  -counter  one counter's value
+  -kill     end a job, and clean up after it
+  -history  its timings and failures; with all, every attempt and the settings"""
 
 _SLOWEST_SHOWN = 5
 #: Scripts name Hadoop's counters by their Java classes and constants.

@@ -9,12 +9,12 @@ _APPLICATION = ("yarn.applications:main", "list, inspect, move and kill applicat
 SUBCOMMANDS = {
     "application": _APPLICATION,
     "app": (_APPLICATION[0], "the same"),
-    "applicationattempt": ("yarn.attempts:main", "list, inspect and fail their attempts"),
+    "applicationattempt": ("yarn.attempts:main", "list, inspect and fail applications' attempts"),
     "container": ("yarn.containers:main", "list and inspect running containers"),
     "logs": ("yarn.logs:main", "print an application's logs"),
     "node": ("yarn.nodes:main", "list and inspect nodes"),
     "queue": ("yarn.queues:main", "list and inspect queues"),
-    "rmadmin": ("yarn.admin:main", "reload queues, decommission nodes"),
+    "rmadmin": ("yarn.admin:main", "reload queues, decommission nodes and fail over"),
     "top": ("yarn.top:main", "watch the cluster's applications"),
     "version": VERSION,
 }

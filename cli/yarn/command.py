@@ -6,9 +6,10 @@ import argparse
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NoReturn
 
+from howdah.cli.admin.parsing import Parser
 from howdah.cli.generic import USAGE_ERROR, UsageError, parse_generic
+from howdah.cli.yarn import SUBCOMMANDS
 from howdah.client.yarn.client import YarnClient
 from howdah.common.errors import EXPECTED, describe
 from howdah.proto.yarn_pb2 import Resource
@@ -20,13 +21,9 @@ FAILURE = USAGE_ERROR
 ABSENT = "N/A"
 
 
-class Command(argparse.ArgumentParser):
+class Command(Parser):
     def __init__(self, name: str) -> None:
-        super().__init__(f"yarn {name}", add_help=False, allow_abbrev=False)
-        self.add_argument("-help", "-h", "--help", action="help", help="show this help")
-
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}\n{self.format_usage().rstrip()}")
+        super().__init__(f"yarn {name}", f"Use it to {SUBCOMMANDS[name][1]}.")
 
     def run(self, argv: list[str], act: Callable[[YarnClient, Options], int | None]) -> int:
         config, _, rest = parse_generic(argv)
