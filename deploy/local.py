@@ -185,7 +185,13 @@ class LocalDaemons:
 
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
-        make_folder(self.config.home)
+        try:
+            make_folder(self.config.home)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot keep a cluster in {self.config.home} ({error.strerror}); "
+                "set HOWDAH_HOME to a folder that you can write to"
+            ) from None
         with (self.config.home / ".lock").open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield

@@ -95,7 +95,13 @@ class PendingOutput:
 
     def prepare(self) -> str:
         """Returns the id of the folder that will be the output, for `is_committed`."""
-        self._fs.mkdirs(self._assembly)
+        try:
+            self._fs.mkdirs(self._assembly)
+        except PermissionError as error:
+            advice = (
+                f"{error.strerror or error}; choose an output in a folder that you can write to"
+            )
+            raise os_error(errno.EACCES, self._fs.qualify(self._path), advice) from None
         return str(self._fs.stat(self._assembly).file_id)
 
     def is_committed(self, folder_id: str) -> bool:

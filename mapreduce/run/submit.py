@@ -156,7 +156,7 @@ def _check_paths(job: type[Job], spec: JobSpec, file_systems: FileSystems) -> No
         if spec.inputs:
             raise InvalidRequest(f"{job.__name__} reads no files, so give it only an output")
     elif not spec.inputs:
-        raise InvalidRequest("a job needs at least one input")
+        raise InvalidRequest("a job needs at least one input, and then its output folder")
     existing, *inputs = _stat_all([spec.output, *spec.inputs], file_systems)
     if existing:
         check_replaceable(file_systems.holding(spec.output), existing, spec.overwrite)
