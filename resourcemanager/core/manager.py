@@ -91,12 +91,13 @@ class ResourceManager:
         if revocation.issued_until_ms <= state.revoked_until_ms.get(revocation.user, -1):
             return  # A retry, which must not kill what was submitted since.
         recovery.note_revocation(state, revocation)
-        state.records.append(Record(revocation=revocation))
         for host in state.hosts.values():
             host.send(pb.Command(revocation=revocation))
         for application in list(state.active.values()):
             if application.report.user == revocation.user:
                 lifecycle.kill(state, application, f"the tokens of {revocation.user} were revoked")
+        # Last, so that a journal which has it has the kills too, wherever a crash tears it.
+        state.records.append(Record(revocation=revocation))
 
     def take_records(self) -> list[Record]:
         records, self.state.records = self.state.records, []

@@ -5,6 +5,7 @@ import pytest
 from howdah.common.errors import ConfigError
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto.resourcemanager_journal_pb2 import Record, StartRecord
+from howdah.proto.rpc_pb2 import Revocation
 from tests.resourcemanager.scenarios import SUPERUSER, Puppet, small
 from tests.resourcemanager.simulation import LAUNCH, Simulation, Tasks, configured
 
@@ -80,6 +81,18 @@ def test_any_prefix_of_the_journal_can_be_restored():
     for length in range(len(whole)):  # A crash may tear the tail between any two records.
         simulation.journal = whole[:length]
         simulation.restart_resourcemanager()
+
+
+def test_a_revocation_that_a_crash_cut_short_kills_when_retried():
+    simulation = small()
+    job = simulation.submit(Puppet(), "ana")
+    revocation = Revocation(user="ana", issued_until_ms=1)
+    simulation.core.revoke(revocation)
+    simulation.settle()
+    simulation.journal.pop()
+    simulation.restart_resourcemanager()
+    simulation.core.revoke(revocation)
+    assert job.report.state == pb.KILLED
 
 
 def test_an_application_whose_queue_is_gone_is_told_so():
