@@ -101,18 +101,17 @@ class MasterService(_Service):
         return await self._do(lambda: self._core.masters.allocate(request, caller.principal))
 
     async def await_events(self, request: pb.AwaitEventsRequest, caller: Caller) -> pb.Events:
-        def look() -> pb.Events:
-            events = self._core.masters.events(request, caller.principal)
+        masters, principal = self._core.masters, caller.principal
+
+        def look() -> pb.Events | None:
+            events = masters.events(request, principal)
             request.ClearField("progress")  # By the next look, a later call may have raised it.
             return events
 
         wait_s_max = min(WAIT_S_MAX, self._core.state.master_expiry_s / _POLLS_PER_EXPIRY)
-        return await self._shell.poll(
-            mailbox.master_topic(request.application),
-            min(request.wait_ms / 1000, wait_s_max),
-            look,
-            lambda reply: reply.events,
-        )
+        wait_s = min(request.wait_ms / 1000, wait_s_max)
+        news = await self._shell.poll(mailbox.master_topic(request.application), wait_s, look, bool)
+        return news or await self._shell.answer(lambda: masters.no_events(request, principal))
 
     async def finish(self, request: pb.FinishRequest, caller: Caller) -> pb.Done:
         return await self._do(lambda: self._core.masters.finish(request, caller.principal))

@@ -107,8 +107,9 @@ def end_container(state: State, container: Container, status: yarn.ContainerStat
     del state.containers[container.id]
     state.ledger.remove_container(container)
     seconds = state.now - container.started_at
-    application.memory_mb_seconds += container.shape.memory * seconds
-    application.vcore_seconds += container.shape.cores * seconds
+    memory, cores, _ = container.shape
+    application.memory_mb_seconds += memory * seconds
+    application.vcore_seconds += cores * seconds
     attempt = application.attempt
     if attempt and attempt.containers.get(container.want.id) is container:
         del attempt.containers[container.want.id]
@@ -125,7 +126,7 @@ def hear_of_end(
         is_its_fault = status.ending not in (yarn.NODE_LOST, yarn.PREEMPTED)
         end_attempt(state, application, _why_master_ended(status), counts=is_its_fault)
     elif attempt.mailbox:
-        attempt.mailbox.post(pb.Event(ended=status))
+        attempt.mailbox.post(status)
     elif attempt.ended_unheard is not None:
         attempt.ended_unheard[status.container.want] = status
 
@@ -184,12 +185,14 @@ def clean_up_if_done(state: State, host: Host, application_id: str) -> None:
     if any(stray.application == application_id for stray in host.strays.values()):
         return
     del host.applications[application_id]
-    command = pb.CleanUp(application=application_id)
+    command = pb.Command()
+    clean_up = command.clean_up
+    clean_up.application = application_id
     if application:
         application.hosts.pop(host, None)
-        command.user = application.report.user
-        command.token = state.issue_token(command.user, application_id)
-    host.send(pb.Command(clean_up=command))
+        clean_up.user = application.tenant.user
+        clean_up.token = state.issue_token(application.tenant.user, application_id)
+    host.send(command)
 
 
 def archive(state: State, application: Application) -> None:

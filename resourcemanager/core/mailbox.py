@@ -28,6 +28,8 @@ class Mailbox(Generic[T]):
 
     def after(self, seen: int) -> deque[T]:
         """What follows the first `seen` messages, which are forgotten."""
+        if seen == self._seen:
+            return self._unseen
         if seen < self._seen:
             return deque()  # A poll that its caller has given up on.
         if seen > self._seen + len(self._unseen):

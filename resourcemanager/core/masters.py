@@ -12,7 +12,7 @@ from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto import yarn_pb2 as yarn
 from howdah.resourcemanager.core import checks, lifecycle
 from howdah.resourcemanager.core.mailbox import Mailbox, master_topic
-from howdah.resourcemanager.core.state import MASTER_WANT, Application, Attempt, State
+from howdah.resourcemanager.core.state import MASTER_WANT, Application, Attempt, News, State
 from howdah.resourcemanager.scheduler import limits
 from howdah.resourcemanager.scheduler.model import Container, Tenant, Terms, Want
 
@@ -63,18 +63,25 @@ class Masters:
             elif want_id != MASTER_WANT and (container := attempt.containers.get(want_id)):
                 self._release(container)
 
-    def events(self, request: pb.AwaitEventsRequest, caller: Principal) -> pb.Events:
+    def events(self, request: pb.AwaitEventsRequest, caller: Principal) -> pb.Events | None:
+        """None while there are none, which is how every poll begins."""
         application, _, mailbox = self._in_session(request, caller)
-        ledger = self._state.ledger
-        reply = pb.Events(node_count=len(ledger.pool.usable))
-        limits.headroom(ledger, application.tenant).fill(reply.headroom)
-        ledger.pool.total.fill(reply.cluster)
-        for item in islice(mailbox.after(request.events_seen), _EVENTS_PER_REPLY):
+        if not (news := mailbox.after(request.events_seen)):
+            return None
+        reply = self._outlook(application)
+        for item in islice(news, _EVENTS_PER_REPLY):
             if isinstance(item, Container):
                 self._state.describe(item, reply.events.add().granted)
+            elif isinstance(item, yarn.ContainerStatus):
+                reply.events.add().ended.CopyFrom(item)
             else:
                 reply.events.append(item)
         return reply
+
+    def no_events(self, request: pb.AwaitEventsRequest, caller: Principal) -> pb.Events:
+        """The reply to a poll whose time is up."""
+        application, _, _ = self._in_session(request, caller)
+        return self._outlook(application)
 
     def finish(self, request: pb.FinishRequest, caller: Principal) -> None:
         report = self._own(request.application, caller).report
@@ -91,6 +98,13 @@ class Masters:
         lifecycle.end_application(
             self._state, application, pb.FINISHED, request.status, request.diagnostics
         )
+
+    def _outlook(self, application: Application) -> pb.Events:
+        ledger, reply = self._state.ledger, pb.Events()
+        reply.node_count = len(ledger.pool.usable)
+        limits.headroom(ledger, application.tenant).fill(reply.headroom)
+        ledger.pool.total.fill(reply.cluster)
+        return reply
 
     def _own(self, application_id: str, caller: Principal) -> Application:
         if not application_id or caller.application != application_id:
@@ -114,7 +128,7 @@ class Masters:
 
     def _in_session(
         self, request: SessionRequest, caller: Principal
-    ) -> tuple[Application, Attempt, Mailbox[Container | pb.Event]]:
+    ) -> tuple[Application, Attempt, Mailbox[News]]:
         application, attempt = self._current(request, caller)
         if not attempt.mailbox or attempt.mailbox.session != request.session:
             raise Resync("the ResourceManager has restarted: register again")
@@ -125,7 +139,7 @@ class Masters:
 
     def _open_session(
         self, application: Application, attempt: Attempt, request: pb.RegisterMasterRequest
-    ) -> Mailbox[Container | pb.Event]:
+    ) -> Mailbox[News]:
         state = self._state
         if request.endpoint.ByteSize() > _ENDPOINT_BYTES_MAX:
             raise LimitExceeded(f"an endpoint may be {_ENDPOINT_BYTES_MAX:,} bytes at most")
@@ -142,9 +156,7 @@ class Masters:
         state.announce(application)
         return attempt.mailbox
 
-    def _tell_of_lost_nodes(
-        self, application: Application, mailbox: Mailbox[Container | pb.Event]
-    ) -> None:
+    def _tell_of_lost_nodes(self, application: Application, mailbox: Mailbox[News]) -> None:
         """Those that went while nobody was registered to hear of it."""
         state = self._state
         for host in state.hosts.values():
@@ -170,7 +182,7 @@ class Masters:
         for want_id in [want_id for want_id in wants if want_id in ended]:
             del wants[want_id]
             mailbox.post(pb.Event(granted=ended[want_id].container))
-            mailbox.post(pb.Event(ended=ended[want_id]))
+            mailbox.post(ended[want_id])
         for want_id, missing in claimed.items():
             status = ended.get(want_id) or yarn.ContainerStatus(
                 container=missing,
@@ -178,7 +190,7 @@ class Masters:
                 diagnostics="no node had it after the ResourceManager restarted",
                 finished_ms=self._state.now_ms,
             )
-            mailbox.post(pb.Event(ended=status))
+            mailbox.post(status)
 
     def _release(self, container: Container) -> None:
         why = "its ApplicationMaster released it"

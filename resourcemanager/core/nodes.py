@@ -52,6 +52,10 @@ class Nodes:
         _, mailbox = self._in_session(request)
         reply, reply_bytes = pb.Commands(), 0
         for item in mailbox.after(request.commands_seen):
+            if reply.commands:  # Measuring is costly, and most replies hold a single command.
+                reply_bytes += reply.commands[-1].ByteSize()
+                if reply_bytes > _REPLY_BYTES:
+                    break
             if isinstance(item, Container):
                 launch = reply.commands.add().launch
                 state.describe(item, launch.container)
@@ -61,9 +65,6 @@ class Nodes:
                     launch.token = state.token(application)
             else:
                 reply.commands.append(item)
-            reply_bytes += reply.commands[-1].ByteSize()
-            if reply_bytes > _REPLY_BYTES:
-                break
         return reply
 
     def report(self, request: pb.ReportNodeRequest) -> None:

@@ -28,6 +28,8 @@ from howdah.resourcemanager.scheduler.model import Container, Node, Shape, Tenan
 
 #: Given a user and an application.
 IssueToken: TypeAlias = Callable[[str, str], str]
+#: For an ApplicationMaster. A container stands for its grant, and a status for its end.
+News: TypeAlias = Container | yarn.ContainerStatus | pb.Event
 
 MASTER_WANT = 0
 
@@ -38,8 +40,7 @@ class Attempt:
 
     number: int
     deadline: float  # By which it must be heard from.
-    #: Set once it has registered. A container stands for the news that it was granted.
-    mailbox: Mailbox[Container | pb.Event] | None = None
+    mailbox: Mailbox[News] | None = None  # Set once it has registered.
     containers: dict[int, Container] = field(default_factory=dict)  # By want.
     highest_want: int = 0
     #: For each ask, the size of its launch context and its wants, of which some may still wait.
@@ -187,7 +188,8 @@ class State:
         into.attempt = container.attempt
         into.want = want.id
         into.node.CopyFrom(self.hosts[container.node.name].record.node)
-        into.resource.memory_mb, into.resource.vcores, _ = want.terms.shape
+        resource = into.resource
+        resource.memory_mb, resource.vcores, _ = want.terms.shape
         into.priority = want.terms.priority
         into.locality = container.locality
         into.started_ms = int(container.started_at * 1000)

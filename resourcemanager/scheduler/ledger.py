@@ -133,7 +133,8 @@ class Ledger:
             return
         self.pool.offer(node)
         name, rack = node.name, node.rack
-        for tenant in [t for t, it in self.paused.items() if name in it.nodes or rack in it.racks]:
+        pauses = self.paused.items()
+        for tenant in [t for t, (_, nodes, racks) in pauses if name in nodes or rack in racks]:
             self.rank_tenant(tenant)
 
     def reserve(self, node: Node, tenant: Tenant) -> None:

@@ -24,7 +24,7 @@ class Placer:
     ) -> Placement | Pause | None:
         if group.terms.avoid and self._pool.can_avoid(group.terms):
             room = _without(group.terms.avoid, room)
-        if _overlap(group.by_node, room.nodes) and (placement := _on_preferred_node(group, room)):
+        if group.by_node and (placement := _on_preferred_node(group, room)):
             if len(room.nodes) <= _BUSY_ROOM_FRACTION * len(self._pool.usable):
                 group.stalled_at = None
             return placement

@@ -86,6 +86,7 @@ class Master:
         self.waiting, self.running, self._released = {}, {}, set()
         self._want_ids = itertools.count(1)
         self._session = self._has_started = None
+        self._poll_ends_at = self.simulation.now + _HEARTBEAT_TICKS * TICK_S
         self._poll()
 
     def _call(self, method, request):
@@ -121,10 +122,13 @@ class Master:
             self._register()
         while self._session:
             request = pb.AwaitEventsRequest(session=self._session, events_seen=self._seen)
-            reply = self._call(self.simulation.core.masters.events, request)
-            if not reply or not reply.events:
+            masters, now = self.simulation.core.masters, self.simulation.now
+            reply = self._call(masters.events, request)
+            if not reply and self._session and now >= self._poll_ends_at:
+                reply = self._call(masters.no_events, request)
+            if not reply:
                 return
-            self.headroom = reply.headroom
+            self.headroom, self._poll_ends_at = reply.headroom, now + _HEARTBEAT_TICKS * TICK_S
             self._seen += len(reply.events)
             for event in reply.events:
                 self._hear(event)
