@@ -1,6 +1,7 @@
 import itertools
 import os
 import random
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -21,6 +22,11 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--sample", type=float, default=1, help="run this share of the tests")
     parser.addoption("--sample-seed", default="0", help="which share")
+
+
+def pytest_configure(config):
+    # A run that is told to stop must still tear down its fixtures, or their daemons stay behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
