@@ -25,6 +25,7 @@ _MODULES = (
     "howdah.mapreduce.formats.tables.csv",
     "howdah.mapreduce.formats.tables.jsonl",
     "howdah.mapreduce.formats.tables.parquet",
+    "howdah.mapreduce.rereading",
     "howdah.mapreduce.task.sampling",
     "yaml",
 )
