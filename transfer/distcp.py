@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import errno
 import heapq
+import os
 import posixpath
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from fastcrc import crc32
@@ -48,15 +49,24 @@ def find_roots(
     roots = []
     for source, status in found:
         keeps_name = goes_inside and not (merges and status.is_dir)
-        roots.append(
-            root := Root(source, posixpath.join(target, status.name) if keeps_name else target)
-        )
-        if any(_holds(outer, inner) for outer, inner in (root, root[::-1])):
-            raise InvalidRequest(f"cannot copy {source} to {root.target}: one holds the other")
+        roots.append(Root(source, posixpath.join(target, status.name) if keeps_name else target))
+    _refuse_overlaps(roots)
     for outer, inner in pairwise(sorted(map(_as_folder, roots))):
         if inner.startswith(outer):
             raise InvalidRequest(f"{inner[:-1]} is among the sources twice")
     return roots
+
+
+def _refuse_overlaps(roots: Sequence[Root]) -> None:
+    """A source within any copy could be replaced or deleted, and a copy within one has no end."""
+    targets = {_real(root.target): root.target for root in roots}
+    sources = {_real(root.source): root.source for root in roots}
+    for inners, outers in ((sources, targets), (targets, sources)):
+        for real, inner in inners.items():
+            for folder in _lineage(real):
+                if outer := outers.get(folder):
+                    source, target = (inner, outer) if inners is sources else (outer, inner)
+                    raise InvalidRequest(f"the source {source} holds, or is in, the copy {target}")
 
 
 class CopyList(Source):
@@ -147,10 +157,11 @@ def delete_extras(roots: Sequence[Root], file_systems: FileSystems) -> int:
     """Deletes from the copies of folders what the sources lack, by way of the trash on HDFS."""
     wanted = _entries(roots, file_systems)
     fs = file_systems.holding(roots[0].target)
+    tops = {_real(root.target) for root in roots}
     extras = [
         entry.path
         for target, (_, status) in wanted.items()
-        if status.is_dir
+        if status.is_dir and not tops.isdisjoint(_lineage(_real(target)))  # A link may lead out.
         for entry in fs.scandir(target)
         if fs.qualify(entry.path) not in wanted
     ]
@@ -184,8 +195,16 @@ def _target_of(root: Root, source: str) -> str:
     return posixpath.join(root.target, inner) if inner else root.target
 
 
-def _holds(outer: str, inner: str) -> bool:
-    return f"{inner}/".startswith(f"{outer.rstrip('/')}/")
+def _real(uri: str) -> str:
+    """Past this machine's symbolic links, and without a last slash."""
+    if uri.startswith("file:"):
+        uri = f"file:{os.path.realpath(uri.removeprefix('file:'))}"
+    return uri.rstrip("/")
+
+
+def _lineage(uri: str) -> Iterator[str]:
+    """All that holds it, and itself."""
+    return accumulate(uri.split("/"), "{}/{}".format)
 
 
 def _as_folder(root: Root) -> str:

@@ -136,6 +136,28 @@ def test_an_incremental_import_takes_each_row_once(url):
     assert ([row["id"] for row in ranges(source)[0]], str(last)) == ([100], "2021-01-01")
 
 
+@pytest.mark.interop
+def test_the_newest_row_is_taken_though_its_value_is_inexact(pg):
+    sql(pg, "create table t as select 0.1::float4 f")
+    job, _ = import_job(DatabaseInput(pg, "t", check_column="f"), "csv")
+    assert len(ranges(job.input_format)[0]) == 1
+
+
+def test_a_row_that_comes_during_an_import_of_nothing_is_left_to_the_next(url):
+    fill(url)
+    source = DatabaseInput(url, query="select id + 1 as n from t", check_column="n", after="100")
+    job, _ = import_job(source, "csv")
+    sql(url, "insert into t (id) values (100)")
+    assert ranges(job.input_format) == [[]]
+
+
+def test_a_number_in_sqlites_boolean_column_is_not_made_true(tmp_path):
+    (tmp_path / "db").touch()
+    sql(url := f"sqlite:///{tmp_path}/db", "create table t (b boolean)", "insert into t values (2)")
+    with pytest.raises(InvalidRequest, match="'b' holds 2"):
+        ranges(DatabaseInput(url, "t"))
+
+
 def test_a_last_value_is_read_as_its_columns_type(url):
     fill(url)
     source = DatabaseInput(url, query="select id + 1 as n from t", check_column="n", after="29")

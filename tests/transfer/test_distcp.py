@@ -80,6 +80,26 @@ def test_copies_that_would_lose_data_are_refused(sources, target, cause, tmp_pat
         distcp([tmp_path / name for name in sources], tmp_path / target, "update")
 
 
+def test_no_source_may_lie_in_the_copy_of_another(tmp_path):
+    source, target = make(tmp_path / "x", FILES), make(tmp_path / "y", {"keep/c": b""})
+    with pytest.raises(InvalidRequest, match="holds"):
+        distcp([source, target / "keep/c"], target, "update")
+
+
+def test_a_link_does_not_hide_that_the_target_holds_the_source(tmp_path):
+    (tmp_path / "link").symlink_to(make(tmp_path / "x", FILES))
+    with pytest.raises(InvalidRequest, match="holds"):
+        distcp([tmp_path / "x/in"], tmp_path / "link", "update")
+
+
+def test_nothing_is_deleted_behind_a_link_in_the_target(tmp_path):
+    source, target = make(tmp_path / "source", FILES), make(tmp_path / "target", {"old": b""})
+    (target / "in").symlink_to(outside := make(tmp_path / "outside", {"precious": b""}))
+    _, roots, systems = distcp([source], target, "update")
+    assert delete_extras(roots, systems) == 1
+    assert (outside / "precious").exists()
+
+
 def test_only_a_users_own_processes_open_other_urls():
     with pytest.raises(InvalidRequest, match="No FileSystem"):
         FileSystems(Config()).holding("memory://a/b")

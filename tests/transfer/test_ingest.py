@@ -46,6 +46,14 @@ def by_copy(log, number):
     os.truncate(log, 0)
 
 
+def test_a_byte_order_mark_does_not_become_part_of_a_line(tmp_path):
+    (spool := tmp_path / "spool").mkdir()
+    for name in "ab":
+        (spool / name).write_text("line\n", "utf-8-sig")
+    ingest(spool, out := tmp_path / "out")
+    assert stored(out) == b"line\nline\n"
+
+
 @pytest.mark.parametrize("rotate", [by_rename, by_copy])
 def test_rotations_while_it_is_down(rotate, tmp_path):
     append(log := tmp_path / "app.log", lines(0, 300))

@@ -104,6 +104,10 @@ def unique(names: list[str]) -> list[str]:
 def _column(name: str, items: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
     if kind is not None and (kind == pa.string() or pa.types.is_decimal(kind)):
         items = [item if item is None or type(item) is str else _text(item) for item in items]
+    if kind == pa.bool_() and (others := set(items) - {0, 1, None}):  # SQLite stores anything.
+        raise InvalidRequest(
+            f"the boolean column {name!r} holds {others.pop()!r}; cast it in a query"
+        )
     return column_of(name, items, kind)
 
 

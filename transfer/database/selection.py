@@ -10,7 +10,6 @@ import json
 from collections.abc import Generator
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from itertools import pairwise
 from math import isfinite
 from operator import floordiv, truediv
@@ -72,19 +71,21 @@ class Selection:
         highest = sa.func.max(self._column(str(self._source.check_column)))
         return self._connection.scalar(self._select(highest))
 
-    @cached_property
-    def _after(self) -> Any:
-        """SQLite would hold a number that came as text to be above every number."""
-        after, column = self._source.after, self._column(str(self._source.check_column))
-        if self._connection.dialect.name != "sqlite" or not isinstance(after, str):
-            return after
+    def _comparable(self, column: sa.ColumnClause[Any], value: Any) -> Any:
+        """A value of the check column, in the form in which the database finds it equal."""
+        dialect = self._connection.dialect.name
+        if dialect == "postgresql" and isinstance(value, float):
+            return str(value)  # As a number, 0.1 is less than a `real` of 0.1.
+        if dialect != "sqlite" or not isinstance(value, str):
+            return value
+        # SQLite would hold a number that came as text to be above every number.
         some = sa.select(column).select_from(self._relation).where(column.is_not(None)).limit(1)
         if not isinstance(self._connection.scalar(some), int | float):
-            return after
+            return value
         try:
-            return int(after) if after.removeprefix("-").isdecimal() else float(after)
+            return int(value) if value.removeprefix("-").isdecimal() else float(value)
         except ValueError:
-            raise InvalidRequest(f"{column.name} holds numbers, unlike {after!r}") from None
+            raise InvalidRequest(f"{column.name} holds numbers, unlike {value!r}") from None
 
     def _select(self, *columns: Any) -> sa.Select[Any]:
         source = self._source
@@ -94,9 +95,9 @@ class Selection:
         if source.check_column:
             checked = self._column(source.check_column)
             if source.after is not None:
-                select = select.where(checked > _untyped(self._after))
+                select = select.where(checked > _untyped(self._comparable(checked, source.after)))
             if source.until is not None:  # A first import takes the NULLs too.
-                within = checked <= _untyped(source.until)
+                within = checked <= _untyped(self._comparable(checked, source.until))
                 select = select.where(within | checked.is_(None))
         return select
 

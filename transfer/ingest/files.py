@@ -10,6 +10,7 @@ import logging
 import os
 import re
 import time
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -84,6 +85,8 @@ class _Open:
         if not self.has_passed(self.cursor):  # It was truncated just now.
             return b""
         self.cursor = after
+        if not offset:  # Amid other files' lines, no reader would know it for a mark.
+            lines = lines.removeprefix(BOM_UTF8)
         return lines if lines.endswith(b"\n") else lines + b"\n"
 
 
