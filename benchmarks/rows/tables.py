@@ -45,10 +45,12 @@ def database_import(bench: Bench) -> Results:
         for statement in (_FILL, "vacuum freeze analyze orders", "checkpoint"):
             howdah.command(*psql, statement)
 
-        piped, imported = howdah.new_path(), howdah.new_path()
         copy = shlex.join([*psql, r"\copy orders to stdout csv header"])
-        peer_s = howdah.time("bash", "-o", "pipefail", "-c", f"{copy} | hdfs dfs -put - {piped}")
-        seconds = howdah.time("howdah", "import", url, "--table", "orders", imported)
+        piped, imported = howdah.new_path(), howdah.new_path()
+        pipeline = ["bash", "-o", "pipefail", "-c", f"{copy} | hdfs dfs -put -f - {piped}"]
+        command = ["howdah", "import", url, "--table", "orders", imported, "--overwrite"]
+        peer_s = median(lambda: howdah.time(*pipeline), 3)
+        seconds = median(lambda: howdah.time(*command), 3)
         _check_same(howdah.take(imported, scratch / "ours"), howdah.take(piped, scratch / "theirs"))
     peers = {r"psql \copy into hdfs dfs -put": peer_s}
     yield Comparison("import 5,000,000 rows from PostgreSQL, as Parquet", seconds, peers, 1)

@@ -40,7 +40,7 @@ UID_COUNT = kinds.integer(
 
 PRELOAD = kinds.texts(
     "howdah.nodemanager.preload",
-    ["howdah.mapreduce.preload"],
+    ["howdah.mapreduce.preload", "howdah.transfer.preload"],
     "Modules that are imported once, in the process that containers are forked from. "
     "They must start no thread and open no gRPC channel.",
 )

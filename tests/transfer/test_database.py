@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import subprocess
 from contextlib import contextmanager
+from decimal import Decimal
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -358,3 +360,20 @@ def test_a_users_job_reads_and_writes_a_database(url, command, tmp_path):
     command("howdah", "run", "totals.py", "done", "--reducers=2")
     expected = sql(url, "select name, sum(price) from t where id < 99 group by 1 order by 1")
     assert sql(url, "select * from totals order by 1") == expected
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize(
+    ("precision", "scale"), [(18, 0), (18, 1), (18, 18), (9, 4), (5, 3), (19, 2)]
+)
+def test_decimals_of_every_length_and_sign_arrive_exactly(pg, precision, scale):
+    rng = random.Random(scale)
+    integers = [0, 1, 10_000, 10**precision - 1]
+    integers += [rng.randrange(10**digits) for digits in range(precision) for _ in range(9)]
+    numbers = [Decimal(sign * whole).scaleb(-scale) for whole in integers for sign in (1, -1)]
+    rows = ", ".join(f"('{number}')" for number in numbers)
+    query = f"select x::numeric({precision}, {scale}) from (values (null), {rows}, (null)) t(x)"
+    with DatabaseInput(pg, query=query).selecting() as selection:
+        [whole] = selection.ranges(1)
+        [batch] = selection.read(whole)
+    assert batch["x"].to_pylist() == [None, *numbers, None]

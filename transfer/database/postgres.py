@@ -1,4 +1,4 @@
-"""Moves PostgreSQL's rows by COPY, with no Python for each of them.
+"""Moves PostgreSQL's rows by COPY, and decodes them in bulk.
 
 They come in the binary format: a count of fields, and then each field's length and bytes. The
 server sends each row as a message, so where rows start is known, and numpy takes one column at a
@@ -7,12 +7,8 @@ time from all of them. Types that Arrow lacks come as text, which the server tak
 
 from __future__ import annotations
 
-import io
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from datetime import date, datetime
-from functools import partial
-from itertools import accumulate, takewhile
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -30,8 +26,10 @@ from howdah.transfer.database.generic import Driver, Types, none_of, unique
 _BATCH_BYTES = 1024**2
 _HEADER_BYTES = 19  # It shares a message with the first row.
 _COUNT_BYTES = 2  # The last message is a count alone.
-_END = (-1, b"")
 _DECIMAL_DIGITS_MAX = 76
+_NARROW_DIGITS_MAX = 18
+_POWERS_OF_TEN = 10 ** np.arange(_NARROW_DIGITS_MAX + 1)
+_NEGATIVE = 0x4000
 _TYPES = {
     "bool": pa.bool_(),
     "int2": pa.int16(),
@@ -67,15 +65,14 @@ class PostgresDriver(Driver):
 
     def read(self, select: sa.Select[Any], types: Types) -> Generator[pa.RecordBatch]:
         columns = [
-            column if kind in _TYPES.values() else sa.cast(column, sa.Text)
+            column if kind in _TYPES.values() or _is_narrow(kind) else sa.cast(column, sa.Text)
             for column, kind in zip(select.selected_columns, types.values(), strict=True)
         ]
         query = self._sql(select.with_only_columns(*columns))
         server = self._raw.pgconn
         self._expect(server.exec_(f"COPY ({query}) TO STDOUT BINARY".encode()), "COPY_OUT")
-        messages = map(itemgetter(1), iter(partial(server.get_copy_data, 0), _END))
         try:
-            for data, starts in _batches(messages):
+            for data, starts in _batches(server.get_copy_data):
                 yield _decoded(data, starts, types)
             self._expect(server.get_result(), "COMMAND_OK")  # It may have failed half-way.
         except BaseException:
@@ -114,18 +111,25 @@ def _arrow_type(column: psycopg.Column) -> pa.DataType:
     return _TYPES.get(name, pa.string())
 
 
-def _batches(messages: Iterator[memoryview]) -> Iterator[tuple[bytes, Vector]]:
+def _is_narrow(kind: pa.DataType) -> bool:
+    """Whether it is a decimal that fits 64 bits."""
+    return bool(pa.types.is_decimal128(kind) and kind.precision <= _NARROW_DIGITS_MAX)
+
+
+def _batches(receive: Callable[[int], tuple[int, memoryview]]) -> Iterator[tuple[bytes, Vector]]:
     """Rows end to end, and where each starts."""
-    first = _HEADER_BYTES
-    while True:
-        buffer = io.BytesIO()
-        ends = takewhile(_BATCH_BYTES.__gt__, accumulate(map(buffer.write, messages)))
-        starts = np.append(first, np.fromiter(ends, np.int64))
-        if not (size := buffer.tell()):
-            return
-        buffer.write(bytes(8))  # A NULL is read as if it had a value.
-        if len(starts := starts[starts < size - _COUNT_BYTES]):
-            yield buffer.getvalue(), starts
+    first, size = _HEADER_BYTES, 0
+    while size >= 0:
+        buffer, ends, end = bytearray(), [first], 0
+        while end < _BATCH_BYTES:
+            size, message = receive(0)
+            if size < 0:
+                break
+            buffer += message
+            ends.append(end := end + size)
+        starts = np.array(ends)
+        if len(starts := starts[starts < end - _COUNT_BYTES]):
+            yield bytes(buffer) + bytes(8), starts  # A NULL is read as if it had a value.
         first = 0
 
 
@@ -159,13 +163,31 @@ def _column(data: bytes, starts: Vector, ends: Vector, is_null: Vector, kind: An
                 raise ValueError("a year is not from 1 to 9999")
             numbers += epoch
         return pa.array(numbers, mask=mask).view(kind)
+    if _is_narrow(kind):
+        unscaled = pa.array(_unscaled(data, starts, is_null, kind.scale), mask=mask)
+        return unscaled.view(pa.decimal64(kind.precision, kind.scale)).cast(kind)
     # Every second item of this array is a value, and the others are what lies between them.
     raw = pa.binary() if kind == pa.binary() else pa.string()
     stripes = binary.from_parts(np.column_stack([starts, ends]).ravel(), data, raw)
     return stripes.take(pa.array(np.arange(0, 2 * len(starts), 2), mask=mask)).cast(kind)
 
 
+def _unscaled(data: bytes, starts: Vector, is_null: Vector, scale: int) -> Vector:
+    """A numeric is 16-bit numbers: count, weight, sign, scale, and then digits to base 10,000."""
+    counts, weights, signs = (_numbers(data, starts + at, "i2") * ~is_null for at in (0, 2, 4))
+    if (signs & ~_NEGATIVE).any():
+        raise ValueError("it is NaN")
+    totals = np.zeros(len(starts), np.int64)
+    for place in range(counts.max()):
+        is_digit = place < counts
+        digits = _numbers(data, (starts + 8 + 2 * place) * is_digit, "i2") * is_digit
+        exponents = 4 * (weights - place) + scale  # Below 0 only where the digit ends in zeros.
+        up, down = (_POWERS_OF_TEN.take(way, mode="clip") for way in (exponents, -exponents))
+        totals += digits * up // down
+    return np.where(signs, -totals, totals)
+
+
 def _numbers(data: bytes, positions: Vector, code: str) -> Vector:
     width = np.dtype(code).itemsize
-    everywhere = np.ndarray(len(data) - width + 1, f">{code}", data, strides=(1,))
-    return everywhere[positions].astype(code)
+    everywhere = np.ndarray(len(data) - width + 1, code, data, strides=(1,))
+    return everywhere[positions].view(f">{code}").astype(code)  # Gathering is slower if it swaps.
