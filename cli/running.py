@@ -12,10 +12,12 @@ from howdah.common.errors import EXPECTED, describe
 
 INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_GC_THRESHOLD = 50_000  # Imports make this many objects, and none is garbage.
 
 
 def run_command(program: str, command: Callable[[list[str]], int]) -> NoReturn:
     """Calls `command` with the process's arguments and exits with its code."""
+    gc.set_threshold(_GC_THRESHOLD)
     try:
         code = command(sys.argv[1:])
         sys.stdout.flush()
