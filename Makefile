@@ -70,6 +70,7 @@ proto: .venv/linters
 
 docs: install
 	$(BIN)/python -m howdah.common.settings_reference > docs/settings.md
+	$(BIN)/python -m benchmarks.chart > docs/performance.svg
 
 # ROWS picks rows by name: make bench ROWS="ls sort"
 bench: install

@@ -12,12 +12,13 @@ from howdah.common.errors import EXPECTED, describe
 
 INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_GC_THRESHOLD = 50_000  # Imports make this many objects, and none is garbage.
+#: Imports, and a daemon's tables, make many objects that are not garbage.
+GC_THRESHOLD = 50_000
 
 
 def run_command(program: str, command: Callable[[list[str]], int]) -> NoReturn:
     """Calls `command` with the process's arguments and exits with its code."""
-    gc.set_threshold(_GC_THRESHOLD)
+    gc.set_threshold(GC_THRESHOLD)
     try:
         code = command(sys.argv[1:])
         sys.stdout.flush()

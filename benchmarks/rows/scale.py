@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from contextlib import redirect_stdout
+from multiprocessing import get_context
 
 from benchmarks import million_files
 from benchmarks.bench import Bench, Comparison, Figure, Results, median
 from benchmarks.systems import Hadoop, Howdah
+from howdah.cli.running import GC_THRESHOLD
 from howdah.testing.cluster import LocalCluster
 from tests.resourcemanager.simulation import allocation_workload
 
@@ -43,8 +46,15 @@ def million(bench: Bench) -> Results:
 def scheduler(bench: Bench) -> Results:
     """The whole ResourceManager core: asking, granting, launching, ending and heartbeats."""
     for policy in ("capacity", "fair", "fifo"):
-        with redirect_stdout(sys.stderr):  # It prints its seed.
-            simulation = allocation_workload(policy)
-        rate = simulation.allocations / simulation.core_seconds
+        with get_context("spawn").Pool(1) as pool:
+            rate = pool.apply(_allocations_per_s, [policy])
         work = f"{policy} scheduler, 1,000 nodes, 500 applications"
         yield Figure(work, rate, "allocations/s", at_least=10_000)
+
+
+def _allocations_per_s(policy: str) -> float:
+    """As in the daemon: a process of its own, with the collector set as every command sets it."""
+    gc.set_threshold(GC_THRESHOLD)
+    with redirect_stdout(sys.stderr):  # It prints its seed.
+        simulation = allocation_workload(policy)
+    return simulation.allocations / simulation.core_seconds
