@@ -120,7 +120,10 @@ def test_a_map_runs_again_when_its_output_is_damaged(damage, cluster, new_trial,
     handle = trial.submit(params={"mapreduce.job.reduce.slowstart.completedmaps": 1})
     trial.wait_until(handle, lambda status: status.maps.done == MAPS - 1)
     (made,) = attempts_of(handle.status(with_tasks=True), "m", 0)
-    (file,) = Path(cluster.home).rglob(made.id)
+    # Not rglob, which fails if another job's folder is removed meanwhile.
+    (file,) = (
+        Path(folder, made.id) for folder, _, names in os.walk(cluster.home) if made.id in names
+    )
     if damage == "corrupt":
         file.write_bytes(b"!!!!" + file.read_bytes()[4:])
     else:

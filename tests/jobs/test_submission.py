@@ -12,6 +12,7 @@ import pytest
 
 from howdah.client.jobs.client import JobClient
 from howdah.common.errors import InvalidRequest, LimitExceeded
+from howdah.common.settings.nodemanager import PRELOAD
 from howdah.mapreduce import Committer, Job, JobFailed, NullOutput
 from howdah.mapreduce.run import code
 from howdah.proto import mapreduce_pb2 as pb
@@ -236,7 +237,7 @@ def test_a_container_finds_its_modules_already_imported(cluster, new_trial):
 
     trial = new_trial(cluster)
     trial.submit(Census).wait()
-    script = "import sys, howdah.mapreduce.preload; print(*sys.modules)"
+    script = f"import sys, {', '.join(cluster.config[PRELOAD])}; print(*sys.modules)"
     warm = cluster.run(sys.executable, "-c", script).stdout.split()
     cold = set(trial.text().split()) - set(warm)
     assert "howdah.mapreduce.task.reducing" in trial.text()
