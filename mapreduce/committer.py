@@ -27,6 +27,9 @@ class Committer:
         If it raises, the job fails.
         """
 
+    def cleanup(self, job_id: str) -> None:
+        """Called once the output has appeared, after which `commit` is never repeated."""
+
     def abort(self, job_id: str) -> None:
         """Called when the job has failed or been killed."""
 

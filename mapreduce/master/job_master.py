@@ -223,6 +223,9 @@ class JobMaster:
     def _conclude(self, verdict: pb.JobRecord) -> pb.JobStatus:
         if verdict.status.state == pb.SUCCEEDED:
             self._try_to_commit(verdict)
+        if verdict.status.state == pb.SUCCEEDED:
+            with _logging_failure("clean up after the commit"), code.users_code():
+                self._committer.cleanup(self._job)
         if verdict.status.state == pb.SUCCEEDED or self._abort(verdict):
             verdict = self._publish(verdict)
         self._clean_up()

@@ -50,6 +50,12 @@ def pg(postgres_url):
     return postgres_url
 
 
+@pytest.fixture(params=["disable", "prefer"])
+def pg_either_way(request, pg):
+    """Rows come through libpq wherever it might have to decrypt them."""
+    return f"{pg}&gssencmode={request.param}"
+
+
 def sql(url, *statements):
     with Database(url).connect() as connection:
         cursor = connection.connection.cursor()
@@ -111,6 +117,7 @@ def round_trip(url, table, copy, format_name, folder):
         attempt = Attempt(job, config, systems, task, 0, 2**30, folder, "", Progress(), name)
         run_map(attempt, split, None)
     target.commit(JOB, attempts)
+    target.cleanup(JOB)
 
 
 @pytest.mark.parametrize("column", [None, "name", "price", "day"])
@@ -151,6 +158,27 @@ def test_a_row_that_comes_during_an_import_of_nothing_is_left_to_the_next(url):
     job, _ = import_job(source, "csv")
     sql(url, "insert into t (id) values (100)")
     assert ranges(job.input_format) == [[]]
+
+
+def test_a_row_that_comes_during_the_import_of_an_empty_table_is_left_to_the_next(url):
+    sql(url, "create table t (id int)")
+    job, last = import_job(DatabaseInput(url, "t", check_column="id"), "csv")
+    sql(url, "insert into t values (1), (null)")
+    assert (ranges(job.input_format), last) == ([[]], None)
+    sql(url, "delete from t where id = 1")
+    with pytest.raises(InvalidRequest, match="only NULLs"):
+        import_job(DatabaseInput(url, "t", check_column="id"), "csv")
+
+
+def test_an_empty_tables_part_has_its_types(url, tmp_path):
+    sql(url, "create table t (price decimal(9,2))")
+    run_paths(import_job(DatabaseInput(url, "t"), "parquet")[0], [], tmp_path)
+    assert pq.read_table(tmp_path / "out").schema.types == [pa.decimal128(9, 2)]
+
+
+def test_a_missing_table_is_named(url):
+    with pytest.raises(InvalidRequest, match="there is no table 'T'"):
+        ranges(DatabaseInput(url, "T"))
 
 
 def test_a_number_in_sqlites_boolean_column_is_not_made_true(tmp_path):
@@ -204,7 +232,21 @@ def test_only_the_winning_attempt_counts_and_only_once(url):
         target.commit(JOB, [winner])
         target.commit(JOB, [winner])
         assert sql(url, "select * from t order by id") == [(1, None), (2, "unset")]
+        target.cleanup(JOB)
         assert tables(url) == ["t"]
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+@pytest.mark.parametrize("harm", ["drop table", "delete from"])
+def test_an_export_whose_staged_rows_were_lost_fails(url, harm, is_restarted):
+    sql(url, "create table t (id int)")
+    with exporting(target := DatabaseOutput(url, "t")) as write:
+        winner = write(0, [{"id": 1}])
+        sql(url, f"{harm} howdah_{JOB}")
+        if is_restarted:
+            target.setup(JOB)
+        with pytest.raises(InvalidRequest, match="dropped or emptied"):
+            target.commit(JOB, [winner])
 
 
 @pytest.mark.parametrize(
@@ -296,9 +338,31 @@ def test_postgresqls_own_types_survive(pg, format_name, tmp_path):
         ("select 'NaN'::numeric(5,2) x", "cast it to text"),
     ],
 )
-def test_a_copy_that_cannot_be_whole_fails(pg, query, cause):
+def test_a_copy_that_cannot_be_whole_fails(pg_either_way, query, cause):
     with pytest.raises(InvalidRequest, match=cause):
-        ranges(DatabaseInput(pg, query=query))
+        ranges(DatabaseInput(pg_either_way, query=query))
+
+
+@pytest.mark.interop
+def test_a_copy_whose_server_ends_fails_in_a_way_that_is_tried_again(pg_either_way):
+    query = """select n, case when n = 99999 then pg_terminate_backend(pg_backend_pid()) end
+        from generate_series(1, 999999) n"""
+    with pytest.raises(HowdahError) as caught:
+        ranges(DatabaseInput(pg_either_way, query=query))
+    assert not isinstance(caught.value, InvalidRequest)
+
+
+@pytest.mark.interop
+def test_rows_of_every_size_come_through_notices(pg_either_way):
+    sql(
+        pg_either_way,
+        """create function noisy(n int) returns int language plpgsql
+        as $$ begin if n % 100 = 0 then raise notice 'd'; end if; return n; end $$""",
+    )
+    query = """select noisy(n), repeat('d', case when n % 9000 = 1 then 3000000 else n % 99 end)
+        from generate_series(1, 30000) n"""
+    [rows] = ranges(DatabaseInput(pg_either_way, query=query))
+    assert [(row["noisy"], row["repeat"]) for row in rows] == sql(pg_either_way, query)
 
 
 @pytest.mark.interop

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from howdah.client.hdfs.uris import FileSystems
     from howdah.common.config import Config
     from howdah.mapreduce.task.attempt import Attempt
+    from howdah.transfer.database.generic import Types
     from howdah.transfer.database.selection import Selection
     from howdah.transfer.database.staging import Stage
 
@@ -54,6 +55,8 @@ class DatabaseInput(Source):
         self.columns, self.where = columns, where
         self.split_by, self.connections = split_by, connections
         self.check_column, self.after, self.until = check_column, after, until
+        #: The columns, as this process last found them.
+        self.types: Types = {}
 
     def plan(self, file_systems: FileSystems, slots: int) -> list[list[Piece]]:
         with self.selecting() as selection:
@@ -77,7 +80,9 @@ class DatabaseInput(Source):
         with self.database.connect() as connection:
             from howdah.transfer.database.selection import Selection
 
-            yield Selection(connection, self)
+            selection = Selection(connection, self)
+            self.types = selection.types
+            yield selection
 
 
 class DatabaseOutput(TableOutput, Committer):
@@ -114,6 +119,7 @@ class DatabaseOutput(TableOutput, Committer):
         layout = Layout(self.columns)
         job_id = "_".join(["job", *attempt.id.split("_")[1:3]])
         with self._staging(job_id) as stage:
+            stage.enrol(attempt.id)
             yield lambda keys, values: stage.add(attempt.id, layout.rows(keys, values))
 
     def setup(self, job_id: str) -> None:
@@ -125,6 +131,9 @@ class DatabaseOutput(TableOutput, Committer):
             stage.publish(attempt_ids)
 
     def abort(self, job_id: str) -> None:
+        self.cleanup(job_id)
+
+    def cleanup(self, job_id: str) -> None:
         with self._staging(job_id) as stage:
             stage.drop()
 

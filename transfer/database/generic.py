@@ -36,13 +36,13 @@ class Driver:
         try:
             columns = sa.inspect(self.connection).get_columns(table, schema)
         except sa.exc.NoSuchTableError:
-            raise InvalidRequest(
-                f"there is no table {table!r}; its name is case-sensitive, "
-                "and a schema is given apart from it"
-            ) from None
+            raise no_table(table) from None
         return {column["name"]: column["type"] for column in columns}
 
-    def types(self, relation: sa.FromClause, declared: dict[str, Any]) -> Types:
+    def types(self, relation: sa.FromClause) -> Types:
+        declared = {}
+        if isinstance(relation, sa.TableClause):
+            declared = self.declared(relation.name, relation.schema)
         names = unique(list(self.connection.execute(none_of(relation)).keys()))
         return {name: self._arrow_type(declared[name]) if declared else None for name in names}
 
@@ -88,6 +88,13 @@ class Driver:
         if kind in (date, time, datetime) and not self._is_sqlite:  # There they are any text.
             return INSTANT if kind is datetime and declared.timezone else arrow_type(kind)
         return arrow_type(kind if kind in (int, bool, bytes) else str)
+
+
+def no_table(name: str) -> InvalidRequest:
+    return InvalidRequest(
+        f"there is no table {name!r}; its name is case-sensitive, "
+        "and a schema is given apart from it"
+    )
 
 
 def none_of(relation: sa.FromClause) -> sa.Select[Any]:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from howdah.common.errors import InvalidRequest
+from howdah.mapreduce.formats.base import InputFormat, OutputFormat, Writer
 from howdah.mapreduce.formats.tables.declared import FORMATS
 from howdah.mapreduce.inputs import variant
 from howdah.mapreduce.job import Job
 from howdah.mapreduce.splits import list_inputs
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from howdah.client.hdfs.uris import FileSystems
-    from howdah.mapreduce.formats.base import InputFormat
+    from howdah.common.config import Config
     from howdah.transfer.database.formats import DatabaseInput, DatabaseOutput
 
 
@@ -25,18 +29,58 @@ class Export(Job):
     reducers = 0
 
 
+class _AsSelected(OutputFormat):
+    """A format with the columns that the task finds, so that the submitter need not connect."""
+
+    takes_tables = True
+
+    def __init__(self, source: DatabaseInput, format_name: str) -> None:
+        self._source = source
+        self._format = FORMATS[format_name][1]
+        self.compresses_itself = self._format.compresses_itself
+
+    def file_name(self, part: str) -> str:
+        return part + self._format.suffix
+
+    def writer(self, file: BinaryIO, config: Config) -> Writer:
+        def begin() -> Writer:
+            types = self._source.types
+            columns = list(types) if None in types.values() else types
+            return self._format(columns=columns).writer(file, config)
+
+        return _LateWriter(file, begin)
+
+
+class _LateWriter(Writer):
+    """A task opens its output before its input."""
+
+    def __init__(self, file: BinaryIO, begin: Callable[[], Writer]) -> None:
+        super().__init__(file)
+        self._begin = begin
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return self._begin()
+
+    def write_columns(self, keys: pa.Array, values: pa.Array) -> None:
+        self._writer.write_columns(keys, values)
+
+    def finish(self) -> None:
+        self._writer.finish()
+
+
 def import_job(source: DatabaseInput, format_name: str) -> tuple[type[Job], Any]:
     """The job, and the check column's value after which the next import starts.
 
     That value is fixed now, so that a row which comes during the job is left to the next one.
     """
-    with source.selecting() as selection:
-        types = selection.types
-        if source.check_column and source.until is None:
+    if source.check_column and source.until is None:
+        with source.selecting() as selection:
             newest = selection.newest()
-            source.until = source.after if newest is None else newest
-    columns = list(types) if None in types.values() else types
-    output_format = FORMATS[format_name][1](columns=columns)
+        source.until = source.after if newest is None else newest
+        if source.until is None:  # With no value to start after, the next one takes every row.
+            source.where = "1 = 0"
+    output_format = _AsSelected(source, format_name)
     return variant(Import, input_format=source, output_format=output_format), source.until
 
 

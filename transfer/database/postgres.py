@@ -1,13 +1,13 @@
 """Moves PostgreSQL's rows by COPY, and decodes them in bulk.
 
-They come in the binary format: a count of fields, and then each field's length and bytes. The
-server sends each row as a message, so where rows start is known, and numpy takes one column at a
-time from all of them. Types that Arrow lacks come as text, which the server takes back unchanged.
+They come in the binary format, with each field's length before its bytes. Where rows start is
+known, so numpy takes one column at a time from all of them. Types that Arrow lacks come as text,
+which the server takes back unchanged.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator
 from datetime import date, datetime
 from typing import Any
 
@@ -21,11 +21,9 @@ from howdah.mapreduce.formats.tables.csv import as_csv
 from howdah.mapreduce.formats.tables.values import INSTANT, MISFITS, decimal_type
 from howdah.mapreduce.shuffle import binary
 from howdah.mapreduce.shuffle.binary import Vector
-from howdah.transfer.database.generic import Driver, Types, none_of, unique
+from howdah.transfer.database.copy_stream import copied_rows, numbers
+from howdah.transfer.database.generic import Driver, Types, no_table, none_of, unique
 
-_BATCH_BYTES = 1024**2
-_HEADER_BYTES = 19  # It shares a message with the first row.
-_COUNT_BYTES = 2  # The last message is a count alone.
 _DECIMAL_DIGITS_MAX = 76
 _NARROW_DIGITS_MAX = 18
 _POWERS_OF_TEN = 10 ** np.arange(_NARROW_DIGITS_MAX + 1)
@@ -58,8 +56,13 @@ class PostgresDriver(Driver):
         # So that text means the same whatever the server's own settings are.
         connection.exec_driver_sql("SET TIME ZONE 'UTC'; SET DateStyle = ISO")
 
-    def types(self, relation: sa.FromClause, declared: dict[str, Any]) -> Types:
-        described = self._raw.execute(self._sql(none_of(relation))).description
+    def types(self, relation: sa.FromClause) -> Types:
+        try:
+            described = self._raw.execute(self._sql(none_of(relation))).description
+        except psycopg.errors.UndefinedTable:
+            if isinstance(relation, sa.TableClause):
+                raise no_table(relation.name) from None
+            raise
         names = unique([column.name for column in described])
         return dict(zip(names, map(_arrow_type, described), strict=True))
 
@@ -69,16 +72,12 @@ class PostgresDriver(Driver):
             for column, kind in zip(select.selected_columns, types.values(), strict=True)
         ]
         query = self._sql(select.with_only_columns(*columns))
-        server = self._raw.pgconn
-        self._expect(server.exec_(f"COPY ({query}) TO STDOUT BINARY".encode()), "COPY_OUT")
         try:
-            for data, starts in _batches(server.get_copy_data):
+            for data, starts in copied_rows(self._raw.pgconn, query, len(columns)):
                 yield _decoded(data, starts, types)
-            self._expect(server.get_result(), "COMMAND_OK")  # It may have failed half-way.
         except BaseException:
             self.connection.invalidate()  # In the middle of a COPY, it cannot even roll back.
             raise
-        server.get_result()
 
     def write(self, table: sa.TableClause, rows: pa.RecordBatch, declared: dict[str, Any]) -> None:
         names = map(psycopg.sql.Identifier, rows.column_names)
@@ -96,11 +95,6 @@ class PostgresDriver(Driver):
         compiled = select.compile(self.connection)
         return psycopg.ClientCursor(self._raw).mogrify(str(compiled), compiled.params)
 
-    @staticmethod
-    def _expect(result: Any, status: str) -> None:
-        if result.status != psycopg.pq.ExecStatus[status]:
-            raise psycopg.errors.error_from_result(result)
-
 
 def _arrow_type(column: psycopg.Column) -> pa.DataType:
     info = psycopg.postgres.types.get(column.type_code)
@@ -116,27 +110,10 @@ def _is_narrow(kind: pa.DataType) -> bool:
     return bool(pa.types.is_decimal128(kind) and kind.precision <= _NARROW_DIGITS_MAX)
 
 
-def _batches(receive: Callable[[int], tuple[int, memoryview]]) -> Iterator[tuple[bytes, Vector]]:
-    """Rows end to end, and where each starts."""
-    first, size = _HEADER_BYTES, 0
-    while size >= 0:
-        buffer, ends, end = bytearray(), [first], 0
-        while end < _BATCH_BYTES:
-            size, message = receive(0)
-            if size < 0:
-                break
-            buffer += message
-            ends.append(end := end + size)
-        starts = np.array(ends)
-        if len(starts := starts[starts < end - _COUNT_BYTES]):
-            yield bytes(buffer) + bytes(8), starts  # A NULL is read as if it had a value.
-        first = 0
-
-
-def _decoded(data: bytes, starts: Vector, types: Types) -> pa.RecordBatch:
-    columns, positions = {}, starts + _COUNT_BYTES
+def _decoded(data: Vector, starts: Vector, types: Types) -> pa.RecordBatch:
+    columns, positions = {}, starts
     for name, kind in types.items():
-        lengths = _numbers(data, positions, "i4")
+        lengths = numbers(data, positions, "i4")
         positions = positions + 4
         ends = positions + np.maximum(lengths, 0)
         try:
@@ -150,19 +127,19 @@ def _decoded(data: bytes, starts: Vector, types: Types) -> pa.RecordBatch:
     return pa.record_batch(columns)
 
 
-def _column(data: bytes, starts: Vector, ends: Vector, is_null: Vector, kind: Any) -> pa.Array:
+def _column(data: Vector, starts: Vector, ends: Vector, is_null: Vector, kind: Any) -> pa.Array:
     mask = is_null if is_null.any() else None
     if kind == pa.bool_():
-        return pa.array(_numbers(data, starts, "u1") > 0, mask=mask)
+        return pa.array(numbers(data, starts, "u1") > 0, mask=mask)
     if kind in _TYPES.values() and kind != pa.binary():
         code = f"{'f' if pa.types.is_floating(kind) else 'i'}{kind.byte_width}"
-        numbers = _numbers(data, starts, code)
+        values = numbers(data, starts, code)
         if kind in _CALENDARS:
             epoch, first, last = (pa.scalar(moment, kind).value for moment in _CALENDARS[kind])
-            if (((numbers < first - epoch) | (numbers > last - epoch)) & ~is_null).any():
+            if (((values < first - epoch) | (values > last - epoch)) & ~is_null).any():
                 raise ValueError("a year is not from 1 to 9999")
-            numbers += epoch
-        return pa.array(numbers, mask=mask).view(kind)
+            values += epoch
+        return pa.array(values, mask=mask).view(kind)
     if _is_narrow(kind):
         unscaled = pa.array(_unscaled(data, starts, is_null, kind.scale), mask=mask)
         return unscaled.view(pa.decimal64(kind.precision, kind.scale)).cast(kind)
@@ -172,22 +149,16 @@ def _column(data: bytes, starts: Vector, ends: Vector, is_null: Vector, kind: An
     return stripes.take(pa.array(np.arange(0, 2 * len(starts), 2), mask=mask)).cast(kind)
 
 
-def _unscaled(data: bytes, starts: Vector, is_null: Vector, scale: int) -> Vector:
+def _unscaled(data: Vector, starts: Vector, is_null: Vector, scale: int) -> Vector:
     """A numeric is 16-bit numbers: count, weight, sign, scale, and then digits to base 10,000."""
-    counts, weights, signs = (_numbers(data, starts + at, "i2") * ~is_null for at in (0, 2, 4))
+    counts, weights, signs = (numbers(data, starts + at, "i2") * ~is_null for at in (0, 2, 4))
     if (signs & ~_NEGATIVE).any():
         raise ValueError("it is NaN")
     totals = np.zeros(len(starts), np.int64)
     for place in range(counts.max()):
         is_digit = place < counts
-        digits = _numbers(data, (starts + 8 + 2 * place) * is_digit, "i2") * is_digit
+        digits = numbers(data, (starts + 8 + 2 * place) * is_digit, "i2") * is_digit
         exponents = 4 * (weights - place) + scale  # Below 0 only where the digit ends in zeros.
         up, down = (_POWERS_OF_TEN.take(way, mode="clip") for way in (exponents, -exponents))
         totals += digits * up // down
     return np.where(signs, -totals, totals)
-
-
-def _numbers(data: bytes, positions: Vector, code: str) -> Vector:
-    width = np.dtype(code).itemsize
-    everywhere = np.ndarray(len(data) - width + 1, code, data, strides=(1,))
-    return everywhere[positions].view(f">{code}").astype(code)  # Gathering is slower if it swaps.

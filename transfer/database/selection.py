@@ -38,38 +38,46 @@ class Selection:
         self._driver = driver_for(connection)
         self._relation: sa.FromClause
         if source.table is None:
-            declared, query = {}, str(source.query).strip().removesuffix(";")
+            query = str(source.query).strip().removesuffix(";")
             self._relation = _verbatim(query).columns().subquery("query")
         else:
-            declared = self._driver.declared(source.table, source.schema)
             self._relation = sa.table(source.table, schema=source.schema)
-        self._available = self._driver.types(self._relation, declared)
+        self._available = self._driver.types(self._relation)
         names = [self._column(name).name for name in source.columns or self._available]
         self.types = {name: self._available[name] for name in names}
 
     def ranges(self, count: int) -> list[str]:
-        """At most that many. Each is JSON: the table, the column and its two bounds."""
-        name = self._source.split_by or self._primary_key()
+        """At most that many. Each is JSON: the table, the column, its two bounds, and whether
+        it has the NULLs."""
+        key = self._primary_key()
+        name = self._source.split_by or key
         bounds = self._bounds(self._column(name), count) if name else []
+        # To ask for NULLs as well would keep the database from using its index.
+        is_nullable = name != key or self._connection.dialect.name == "sqlite"
+        table = self._source.table or "query"
         return [
-            json.dumps([self._source.table or "query", name, low, high], default=str)
+            json.dumps([table, name, low, high, is_nullable and low is None], default=str)
             for low, high in pairwise([None, *bounds, None])
         ]
 
     def read(self, named_range: str) -> Generator[pa.RecordBatch]:
-        _, name, low, high = json.loads(named_range)
+        _, name, low, high, has_nulls = json.loads(named_range)
         select = self._select(*map(self._column, self.types))
         if low is not None:
             select = select.where(self._column(name) >= _untyped(low))
         if high is not None:
             below = self._column(name) < _untyped(high)
-            select = select.where(below | self._column(name).is_(None) if low is None else below)
+            select = select.where(below | self._column(name).is_(None) if has_nulls else below)
         return self._driver.read(select, self.types)
 
     def newest(self) -> Any:
         """The check column's highest value. None if there are no rows."""
-        highest = sa.func.max(self._column(str(self._source.check_column)))
-        return self._connection.scalar(self._select(highest))
+        checked = self._column(str(self._source.check_column))
+        some = self._connection.execute(self._select(checked).limit(1)).first()
+        newest = self._connection.scalar(self._select(sa.func.max(checked)))
+        if some and newest is None:
+            raise InvalidRequest(f"the check column {checked.name!r} has only NULLs; give another")
+        return newest
 
     def _comparable(self, column: sa.ColumnClause[Any], value: Any) -> Any:
         """A value of the check column, in the form in which the database finds it equal."""

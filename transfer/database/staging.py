@@ -2,14 +2,14 @@
 
 It has the target's columns without their constraints, and a tag. The tag names the attempt that
 wrote a row, so that only the winners' rows move, and the columns that the row gave, so that the
-others keep their defaults. One more row is a ticket, which the transaction deletes. Whoever
-finds it gone knows that the rows have moved.
+others keep their defaults. Each attempt begins with a row of no columns, so that a table which
+somebody has emptied is not taken for an attempt without rows. One more row is a ticket, which the
+transaction turns into a receipt. Whoever finds that knows that the rows have moved.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _TAG = "howdah_tag"
 _TAG_LENGTH_MAX = 600
-_TICKET = "ticket"
+_TICKET, _RECEIPT = "ticket", "receipt"
 
 
 class Stage:
@@ -61,6 +61,10 @@ class Stage:
             self._connection.execute(self._stage.insert().values({_TAG: _TICKET}))
         self._connection.commit()
 
+    def enrol(self, attempt_id: str) -> None:
+        self._connection.execute(self._stage.insert().values({_TAG: attempt_id}))
+        self._connection.commit()
+
     def add(self, attempt_id: str, rows: Rows) -> None:
         for batch in _alike(rows) if isinstance(rows, list) else [rows]:
             self._check_known(given := batch.column_names)
@@ -72,15 +76,19 @@ class Stage:
         self._connection.commit()
 
     def publish(self, attempt_ids: Sequence[str]) -> None:
-        if not self._exists():
-            return
-        tag, winners = self._stage.c[_TAG], set(attempt_ids)
-        if self._connection.execute(self._stage.delete().where(tag == _TICKET)).rowcount:
-            found = self._connection.scalars(sa.select(tag).distinct())
-            self._move([each for each in found if each.partition("/")[0] in winners])
+        tag, winners, found = self._stage.c[_TAG], set(attempt_ids), set()
+        if self._exists():
+            stamp = self._stage.update().where(tag == _TICKET).values({_TAG: _RECEIPT})
+            has_ticket = self._connection.execute(stamp).rowcount
+            found = set(self._connection.scalars(sa.select(tag).distinct()))
+        if not found >= {_RECEIPT, *winners}:
+            raise InvalidRequest(
+                f"the table {self._name}, in which the rows waited, was dropped or emptied "
+                "while the job ran; run it again"
+            )
+        if has_ticket:
+            self._move([each for each in found if each.rpartition("/")[0] in winners])
             self._connection.commit()
-        with suppress(sa.exc.DBAPIError):  # The rows are in, so the job must not fail now.
-            self.drop()
 
     def drop(self) -> None:
         table = sa.Table(self._name, sa.MetaData(), schema=self._output.schema)
