@@ -8,17 +8,16 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from howdah.common.collector import collect_rarely
 from howdah.common.errors import EXPECTED, describe
 
 INTERRUPTED = 130
 _PIPE_CLOSED = 141
-#: Imports, and a daemon's tables, make many objects that are not garbage.
-GC_THRESHOLD = 50_000
 
 
 def run_command(program: str, command: Callable[[list[str]], int]) -> NoReturn:
     """Calls `command` with the process's arguments and exits with its code."""
-    gc.set_threshold(GC_THRESHOLD)
+    collect_rarely()
     try:
         code = command(sys.argv[1:])
         sys.stdout.flush()

@@ -25,7 +25,6 @@ _MODULES = (
     "howdah.mapreduce.formats.tables.csv",
     "howdah.mapreduce.formats.tables.jsonl",
     "howdah.mapreduce.formats.tables.parquet",
-    "howdah.mapreduce.rereading",
     "howdah.mapreduce.task.sampling",
     "yaml",
 )

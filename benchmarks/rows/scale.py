@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from contextlib import redirect_stdout
 from multiprocessing import get_context
@@ -10,7 +9,7 @@ from multiprocessing import get_context
 from benchmarks import million_files
 from benchmarks.bench import Bench, Comparison, Figure, Results, median
 from benchmarks.systems import Hadoop, Howdah
-from howdah.cli.running import GC_THRESHOLD
+from howdah.common.collector import collect_rarely
 from howdah.testing.cluster import LocalCluster
 from tests.resourcemanager.simulation import allocation_workload
 
@@ -54,7 +53,7 @@ def scheduler(bench: Bench) -> Results:
 
 def _allocations_per_s(policy: str) -> float:
     """As in the daemon: a process of its own, with the collector set as every command sets it."""
-    gc.set_threshold(GC_THRESHOLD)
+    collect_rarely()
     with redirect_stdout(sys.stderr):  # It prints its seed.
         simulation = allocation_workload(policy)
     return simulation.allocations / simulation.core_seconds

@@ -12,6 +12,7 @@ from howdah.client.jobs.status import job_id, without_tasks
 from howdah.client.yarn.container import Container
 from howdah.client.yarn.master import ApplicationMaster
 from howdah.common.addresses import advertised_host
+from howdah.common.collector import collect_rarely
 from howdah.common.config import Config
 from howdah.common.errors import EXPECTED, describe
 from howdah.common.settings.cluster import BIND_HOST, TLS_ENABLED
@@ -24,6 +25,7 @@ from howdah.proto import mapreduce_pb2 as pb
 
 
 def main(arguments: list[str]) -> int:
+    collect_rarely()
     logging.basicConfig(level=logging.INFO, format=LOG_FORMAT)
     try:
         asyncio.run(_serve())

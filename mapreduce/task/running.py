@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import reprlib
 import sys
 import time
@@ -16,13 +15,13 @@ from typing import Any
 from howdah.common.errors import InvalidRequest, shortened
 from howdah.common.settings.job import BUFFER_SHARE
 from howdah.mapreduce.counters import CPU_MS
-from howdah.mapreduce.job import Job, check_job
+from howdah.mapreduce.job import Job, overrides, refusing_tuples
+from howdah.mapreduce.joins import Join
 from howdah.mapreduce.task.attempt import Attempt, Progress, TaskFailed
 
 _BUDGET_BYTES_MAX = 1024**3  # Keeps every column within Arrow's 32-bit offsets.
 _INTERPRETER_BYTES = 128 * 1024**2  # Python, with Arrow and gRPC loaded.
 _LIBRARIES = {"howdah", "pyarrow", "numpy", "grpc", *sys.stdlib_module_names}
-_GC_THRESHOLD = 50_000  # Buffers hold many containers that are not garbage.
 _MESSAGE_LENGTH_MAX = 16_000
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 200
@@ -94,6 +93,10 @@ def instance_for(attempt: Attempt) -> Job:
     job = attempt.job()
     job.attempt = attempt
     job.params = MappingProxyType(attempt.config.values)
+    for name in [step for step in _STEPS if overrides(attempt.job, step)]:
+        setattr(job, name, refusing_tuples(getattr(job, name)))
+    if isinstance(job, Join) and type(job).join is not Join.join:
+        job.join = refusing_tuples(job.join)  # type: ignore[method-assign]
     return job
 
 
@@ -101,10 +104,8 @@ def instance_for(attempt: Attempt) -> Job:
 def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
     """Makes the job's instance, and turns what goes wrong in its code or input into TaskFailed."""
     place = Place(attempt.progress)
-    thresholds, started_s = gc.get_threshold(), time.process_time()
-    gc.set_threshold(_GC_THRESHOLD)
+    started_s = time.process_time()
     try:
-        check_job(attempt.job)
         yield instance_for(attempt), place
         attempt.progress.advance(1)
     except (Exception, SystemExit) as error:
@@ -113,7 +114,6 @@ def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
             raise
         raise _failure(error, theirs, place) from error
     finally:
-        gc.set_threshold(*thresholds)
         attempt.progress.counters.add(CPU_MS, round((time.process_time() - started_s) * 1000))
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from howdah.client.yarn.container import Container
 from howdah.client.yarn.outputs import OutputLost, OutputUnreachable, Partition, open_partition
 from howdah.client.yarn.shuffle import fetch_partitions
-from howdah.common.config import Config
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.credentials import Credentials
 from howdah.proto import mapreduce_pb2 as pb
@@ -21,13 +20,13 @@ class Fetcher:
         self,
         master: Channel,
         container: Container,
-        config: Config,
+        credentials: Callable[[], Credentials],
         assignment: pb.Assignment,
         maps: int,
     ) -> None:
         self._master = master
         self._container = container
-        self._config = config
+        self._credentials = credentials
         self._partition = assignment.task
         self._request = pb.AwaitMapOutputsRequest(attempt=assignment.attempt)
         self._unread = set(range(maps))
@@ -79,5 +78,5 @@ class Fetcher:
                 with open_partition(self._container.outputs_folder, name, self._partition) as own:
                     yield own
         else:
-            address, credentials = outputs[-1].shuffle_address, Credentials.load(self._config)
+            address, credentials = outputs[-1].shuffle_address, self._credentials()
             yield from fetch_partitions(address, names, self._partition, credentials)

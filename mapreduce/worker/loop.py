@@ -16,6 +16,7 @@ from howdah.client.hdfs.base import MISSING
 from howdah.client.hdfs.uris import FileSystems
 from howdah.client.yarn.container import Container
 from howdah.client.yarn.outputs import write_output
+from howdah.common.collector import collect_rarely
 from howdah.common.config import Config
 from howdah.common.errors import EXPECTED, describe, shortened
 from howdah.common.rpc.channel import Channel
@@ -38,6 +39,7 @@ _DIAGNOSTICS_LENGTH_MAX = 8000
 
 
 def main(arguments: list[str]) -> int:
+    collect_rarely()
     container = Container.current()
     certificate = os.environ[spec.MASTER_CERTIFICATE_VARIABLE].encode()
     credentials = Credentials(os.environ.pop(spec.MASTER_TOKEN_VARIABLE), certificate or None)
@@ -100,6 +102,11 @@ class _Worker:
     def _job(self) -> type[Job]:
         return code.load(self._briefing.spec.code, self._container.node)
 
+    @cached_property
+    def _credentials(self) -> Credentials:
+        """For other nodes' outputs. A local job has none."""
+        return Credentials.load(self._config)
+
     def _attempt(self, assignment: pb.Assignment) -> pb.Result:
         run = self._run = _Run(assignment.attempt)
         result = pb.Result()
@@ -119,7 +126,9 @@ class _Worker:
         """The files that the attempt wrote for the job's output."""
         container, briefing = self._container, self._briefing
         if not assignment.HasField("split"):
-            run.fetcher = Fetcher(self._master, container, self._config, assignment, briefing.maps)
+            run.fetcher = Fetcher(
+                self._master, container, lambda: self._credentials, assignment, briefing.maps
+            )
         attempt = Attempt(
             job=self._job,
             config=self._config,
