@@ -12,7 +12,7 @@ from typing import Any
 from google.protobuf.message import Message
 
 from howdah.common.config import Config
-from howdah.common.errors import EXPECTED, AccessDenied, ConfigError, describe
+from howdah.common.errors import EXPECTED, ConfigError, describe
 from howdah.common.fs_errors import RecoveryInProgress
 from howdah.common.journal.journal import Journal
 from howdah.common.rpc.server import Caller
@@ -109,11 +109,9 @@ class DatanodeService:
         self, request: datanode.ConfirmWriteRequest, caller: Caller
     ) -> datanode.ConfirmWriteResponse:
         caller.principal.require_daemon()
-        table = self._core.state.blocks
-        for block_id in request.block_ids:  # A deleted block's replicas harm nobody, and soon go.
-            if block_id not in table.writing and table.find(block_id) is not None:
-                raise AccessDenied(f"block {block_id} is finished, so no writer may change it")
-        return datanode.ConfirmWriteResponse()
+        writes = enumerate(zip(request.block_ids, request.writers, strict=True))
+        refused = [index for index, write in writes if not self._core.blocks.may_write(*write)]
+        return datanode.ConfirmWriteResponse(refused=refused)
 
 
 class ClientService:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from array import array
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -20,6 +21,9 @@ crc32c: Crc = crc32.iscsi
 zlib_crc32: Crc = crc32.iso_hdlc
 
 _WINDOW_CHUNKS = 2048
+#: Chunks so small that two passes over their bytes cost less than a call for each.
+_COMBINED_CHUNK_BYTES = (256, 512, 1024, 2048)
+_ALL_ONES = 0xFFFFFFFF
 _CRC32C_POLYNOMIAL = 0x82F63B78  # Reflected, so the top bit stands for x⁰.
 
 
@@ -46,6 +50,8 @@ def compute(data: memoryview, chunk_bytes: int, crc: Crc = crc32c) -> bytes:
 
 def intact_bytes(data: memoryview, sums: bytes, chunk_bytes: int, crc: Crc = crc32c) -> int:
     """How much of `data` comes before the first chunk that does not match."""
+    if chunk_bytes in _COMBINED_CHUNK_BYTES and _matches_as_a_whole(data, sums, chunk_bytes, crc):
+        return len(data)
     actual = compute(data, chunk_bytes, crc)
     if actual == sums:
         return len(data)
@@ -70,6 +76,26 @@ def concatenate(first_crc: int, second_crc: int, second_bytes: int) -> int:
         power = _multiply(power, power)
         second_bytes >>= 1
     return first_crc ^ second_crc
+
+
+def _matches_as_a_whole(data: memoryview, sums: bytes, chunk_bytes: int, crc: Crc) -> bool:
+    """Compares one CRC of all the whole chunks with the one that their checksums imply.
+
+    That is the XOR of the checksums, each moved past the chunks after it as in `concatenate`.
+    A CRC that starts from an empty register does just that to checksums laid out a chunk apart.
+    """
+    count = len(data) // chunk_bytes
+    if not count or len(sums) != packed_bytes(len(data), chunk_bytes):
+        return False
+    whole_bytes, last = count * chunk_bytes, (count - 1) * CRC_BYTES
+    reflected = array("I", sums[:last])
+    reflected.byteswap()
+    spread = array("I", [0]) * ((whole_bytes - chunk_bytes) // CRC_BYTES)
+    spread[:: chunk_bytes // CRC_BYTES] = reflected
+    moved = crc(memoryview(spread).cast("B"), _ALL_ONES) ^ _ALL_ONES
+    implied = moved ^ int.from_bytes(sums[last : last + CRC_BYTES])
+    tail = int.from_bytes(sums[last + CRC_BYTES :])  # Zero for no bytes, as their CRC is.
+    return (crc(data[:whole_bytes]), crc(data[whole_bytes:])) == (implied, tail)
 
 
 def _multiply(a: int, b: int) -> int:

@@ -62,12 +62,16 @@ def receive_head(connection: Connection, chunk_bytes: int) -> Head:
 
 
 class Scratch:
-    """One buffer for packet after packet, no larger than they have needed."""
+    """One buffer for packet after packet, which grows as they need."""
 
     def __init__(self) -> None:
         self._buffer = memoryview(bytearray())
 
-    def take(self, length: int) -> memoryview:
-        if length > len(self._buffer):
-            self._buffer = memoryview(bytearray(length))
-        return self._buffer[:length]
+    def take(self, length: int, after: int = 0) -> memoryview:
+        """The first `after` bytes stay as they are, before the ones returned."""
+        end = after + length
+        if end > len(self._buffer):
+            grown = memoryview(bytearray(end + after))  # Doubles, as more is likely to follow.
+            grown[:after] = self._buffer[:after]
+            self._buffer = grown
+        return self._buffer[after:end]

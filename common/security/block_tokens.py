@@ -16,7 +16,7 @@ LIFETIME_S = 10 * 3600
 
 _FRESH_S = 10
 _PURPOSE = "block"
-_GRANT = struct.Struct(">BQ")  # Access and block id; then the pool id.
+_GRANT = struct.Struct(">BQ")  # Access and block id; then the pool id, a NUL and the writer.
 
 
 class Access(IntFlag):
@@ -25,17 +25,22 @@ class Access(IntFlag):
     COPY = 4  # To put a finished replica in place. Only DataNodes are given it.
 
 
-def issue(authority: Authority, pool_id: str, block_id: int, access: Access) -> bytes:
-    return authority.seal(_PURPOSE, _GRANT.pack(access, block_id) + pool_id.encode(), LIFETIME_S)
+def issue(
+    authority: Authority, pool_id: str, block_id: int, access: Access, writer: str = ""
+) -> bytes:
+    """`writer` is the user who holds the lease."""
+    grant = _GRANT.pack(access, block_id) + f"{pool_id}\0{writer}".encode()
+    return authority.seal(_PURPOSE, grant, LIFETIME_S)
 
 
-def check(authority: Authority, token: bytes, pool_id: str, block_id: int, access: Access) -> None:
-    """Raises `Unauthenticated` for a forged or expired token, and `AccessDenied` for another's."""
+def check(authority: Authority, token: bytes, pool_id: str, block_id: int, access: Access) -> str:
+    """Returns the writer. Raises `Unauthenticated` if forged or expired, else `AccessDenied`."""
     grant = authority.unseal(_PURPOSE, token)
     granted, granted_id = _GRANT.unpack_from(grant)
-    is_this_block = granted_id == block_id and grant[_GRANT.size :] == pool_id.encode()
-    if not is_this_block or granted & access != access:
+    granted_pool_id, _, writer = grant[_GRANT.size :].decode().partition("\0")
+    if (granted_id, granted_pool_id) != (block_id, pool_id) or granted & access != access:
         raise AccessDenied(f"the token gives no {access.name} access to block {block_id}")
+    return writer
 
 
 def is_fresh(authority: Authority, token: bytes) -> bool:

@@ -1,15 +1,20 @@
-"""One node of a write pipeline: verifies each packet, passes it on, stores it, acknowledges it."""
+"""One node of a write pipeline: verifies each packet, passes it on, stores it, acknowledges it.
+
+Hadoop's clients send small packets, and each costs every node the same Python and system calls
+as a large one. So packets that are already waiting are joined, and go on as one.
+"""
 
 from __future__ import annotations
 
 import logging
 import time
+from collections import deque
 from contextlib import suppress
 
 from howdah.common import transport
 from howdah.common.blocks import checksums
 from howdah.common.blocks.operations import address_of, status_of
-from howdah.common.blocks.packets import KEEP_ALIVE, Head, Scratch, receive_head
+from howdah.common.blocks.packets import KEEP_ALIVE, PACKET_BYTES, Head, Scratch, receive_head
 from howdah.common.blocks.pipeline import Pipeline, PipelineError
 from howdah.common.errors import EXPECTED, InvalidRequest, LimitExceeded, describe
 from howdah.common.transport import Connection
@@ -25,6 +30,7 @@ _Stage = wire.WriteBlock
 _CRCS = {CHECKSUM_CRC32C: checksums.crc32c, CHECKSUM_CRC32: checksums.zlib_crc32}
 _UNKNOWN_SEQUENCE = -2
 _DISCARD_BYTES = 64 * 1024
+_JOINED_PACKETS_MAX = 16
 
 
 class Receiver:
@@ -51,6 +57,7 @@ class Receiver:
         self._answer_due = 0.0
         self._has_last_packet = False
         self._scratch = Scratch()
+        self._unacknowledged: deque[list[Head]] = deque()  # What each joined packet was made of.
 
     def run(self) -> None:
         """Raises only before the reply: later failures go upstream as acknowledgements."""
@@ -123,18 +130,49 @@ class Receiver:
             if not ready:
                 raise PipelineError("timed out", timed_out=True)
             if ready is downstream.connection:
-                self._acknowledge(writer, downstream.receive_acknowledgement())
+                downstream.receive_acknowledgement()
+                self._acknowledge_oldest(writer)
                 self._answer_due = time.monotonic() + downstream.timeout_s
                 return True
         if self._has_last_packet:
             return False
-        self._take_packet(writer)
+        self._take_packets(writer)
         return True
 
-    def _take_packet(self, writer: ReplicaWriter) -> None:
-        head = receive_head(self._upstream, self._chunk_bytes)
+    def _take_packets(self, writer: ReplicaWriter) -> None:
+        run = [self._receive_data(receive_head(self._upstream, self._chunk_bytes))]
+        while self._has_room(run) and self._upstream.is_readable():
+            head = receive_head(self._upstream, self._chunk_bytes)
+            if (
+                head.offset != run[-1].end
+                or head.sequence == KEEP_ALIVE
+                or head.length > PACKET_BYTES
+            ):
+                self._pass_on(writer, run)
+                run = [self._receive_data(head)]
+                break
+            run.append(self._receive_data(head, after=head.offset - run[0].offset))
+        self._pass_on(writer, run)
+
+    def _receive_data(self, head: Head, after: int = 0) -> Head:
+        self._upstream.receive_into(self._scratch.take(head.length, after))
+        return head
+
+    def _has_room(self, run: list[Head]) -> bool:
+        """Whether another packet like the last could follow it, with its checksums in step."""
+        last = run[-1]
+        return (
+            len(run) < _JOINED_PACKETS_MAX
+            and last.end - run[0].offset + last.length <= PACKET_BYTES
+            and not (last.is_last or last.sync or last.sequence == KEEP_ALIVE)
+            and last.length % (self._chunk_bytes or 1) == 0
+        )
+
+    def _pass_on(self, writer: ReplicaWriter, run: list[Head]) -> None:
+        start, sums = run[0].offset, b"".join([part.sums for part in run])
+        head = run[-1]._replace(offset=start, length=run[-1].end - start, sums=sums)
         data = self._scratch.take(head.length)
-        self._upstream.receive_into(data)
+        self._unacknowledged.append(run)
         if self._crc:
             checksums.verify(data, head.sums, self._chunk_bytes, head.offset, self._crc)
         if downstream := self._downstream:  # First, so that all the nodes write and sync at once.
@@ -144,7 +182,7 @@ class Receiver:
         if head.sequence != KEEP_ALIVE:
             self._store_packet(writer, head, data)
         if not downstream:
-            self._acknowledge(writer, head)
+            self._acknowledge_oldest(writer)
 
     def _store_packet(self, writer: ReplicaWriter, head: Head, data: memoryview) -> None:
         if data and self._crc is checksums.crc32c:
@@ -167,11 +205,13 @@ class Receiver:
             self._store.finalize(writer)
         self._has_last_packet = True
 
-    def _acknowledge(self, writer: ReplicaWriter, head: Head) -> None:
+    def _acknowledge_oldest(self, writer: ReplicaWriter) -> None:
+        run = self._unacknowledged.popleft()
         if not self._has_last_packet:
-            writer.acknowledge(head.end)
+            writer.acknowledge(run[-1].end)
         statuses = [wire.SUCCESS] * (1 + len(self._request.targets))
-        self._upstream.send_message(wire.Acknowledgement(sequence=head.sequence, statuses=statuses))
+        answers = (wire.Acknowledgement(sequence=head.sequence, statuses=statuses) for head in run)
+        self._upstream.send(*map(transport.delimited, answers))
 
     def _report(self, failure: Exception) -> None:
         answer = wire.Acknowledgement(sequence=_UNKNOWN_SEQUENCE, message=describe(failure))

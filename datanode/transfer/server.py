@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from google.protobuf.message import Message
 
@@ -23,7 +24,7 @@ from howdah.datanode.storage.pools import Pools
 from howdah.datanode.storage.replica import State
 from howdah.datanode.storage.store import ReplicaStore
 from howdah.datanode.transfer import hadoop_calls, sending
-from howdah.datanode.transfer.leases import Leases
+from howdah.datanode.transfer.leases import Leases, Write
 from howdah.datanode.transfer.receiver import Receiver
 from howdah.proto import datatransfer_pb2 as wire
 
@@ -72,8 +73,7 @@ class TransferServer:
         """Says whether the connection is fit for another operation."""
         match request:
             case wire.WriteBlock():
-                store = self._admit_writer(request.header.base, request.stage)
-                Receiver(store, connection, request, self._trusted_pem, self._timeout_s).run()
+                self._write(connection, request)
                 return False
             case wire.ReadBlock():
                 return self._read(connection, request)
@@ -90,27 +90,18 @@ class TransferServer:
         return True
 
     def _admit(self, header: wire.BlockHeader, access: Access) -> ReplicaStore:
-        block = header.block
-        token = header.token.identifier
-        block_tokens.check(self._authority, token, block.pool_id, block.block_id, access)
-        return self._pools.store(block.pool_id)
+        self._check(header, access)
+        return self._pools.store(header.block.pool_id)
 
-    def _admit_writer(
-        self, header: wire.BlockHeader, stage: wire.WriteBlock.Stage.ValueType
-    ) -> ReplicaStore:
-        """The NameNode is spared the question for a new block, and for a pipeline's recovery."""
-        if stage == wire.WriteBlock.TRANSFER_FINALIZED:
-            return self._admit(header, Access.COPY)
-        store, block_id = self._admit(header, Access.WRITE), header.block.block_id
-        if stage == wire.WriteBlock.CREATE:
-            self._confirm_new(store, [header])
-        elif not (held := store.summary(block_id)) or held.state is State.FINALIZED:
-            self._leases.confirm(store.pool_id, [block_id])
-        return store
+    def _check(self, header: wire.BlockHeader, access: Access) -> Write:
+        block, token = header.block, header.token.identifier
+        user = block_tokens.check(self._authority, token, block.pool_id, block.block_id, access)
+        return Write(block.block_id, user)
 
     def _confirm_new(self, store: ReplicaStore, headers: Sequence[wire.BlockHeader]) -> None:
+        """The NameNode is spared the question about blocks that it has only just handed out."""
         if old := [
-            header.block.block_id
+            self._check(header, Access.WRITE)
             for header in headers
             if not block_tokens.is_fresh(self._authority, header.token.identifier)
         ]:
@@ -126,6 +117,18 @@ class TransferServer:
         if len(stores) != 1:
             raise InvalidRequest("a batch holds blocks of exactly one pool")
         return stores.pop()
+
+    def _write(self, connection: Connection, request: wire.WriteBlock) -> None:
+        header = request.header.base
+        is_copy = request.stage == wire.WriteBlock.TRANSFER_FINALIZED
+        write = self._check(header, Access.COPY if is_copy else Access.WRITE)
+        store = self._pools.store(header.block.pool_id)
+        if request.stage == wire.WriteBlock.CREATE:
+            self._confirm_new(store, [header])
+        elif not is_copy:
+            self._leases.confirm(store.pool_id, [write])
+        with nullcontext() if is_copy else self._leases.watching(store.pool_id, write, connection):
+            Receiver(store, connection, request, self._trusted_pem, self._timeout_s).run()
 
     def _read(self, connection: Connection, request: wire.ReadBlock) -> bool:
         store = self._admit(request.header.base, Access.READ)
@@ -162,7 +165,6 @@ class TransferServer:
 
     def _write_many(self, connection: Connection, request: wire.WriteBlocks) -> None:
         store = self._admit_all(request.blocks, Access.WRITE)
-        self._confirm_new(store, request.blocks)
         blocks = []
         for header in request.blocks:
             block = header.block
@@ -170,6 +172,7 @@ class TransferServer:
             data = memoryview(connection.receive(block.num_bytes))
             checksums.verify(data, sums, CHUNK_BYTES, 0)
             blocks.append(WholeBlock(block.block_id, block.generation_stamp, data, sums))
+        self._confirm_new(store, request.blocks)  # Only now: the bytes may have been held back.
         store_blocks(store, blocks)
         connection.send_message(wire.Reply(status=wire.SUCCESS))
 

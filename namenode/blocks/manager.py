@@ -72,8 +72,19 @@ class BlockManager:
         block, token, block_id = located.block, located.token, table.ids[row]
         block.pool_id, block.block_id = pool_id, block_id
         block.generation_stamp, block.num_bytes = table.stamps[row], table.lengths[row]
-        token.identifier = block_tokens.issue(self._authority, pool_id, block_id, access)
+        writer = self._writer_of(block_id) if access is READ_WRITE else ""
+        token.identifier = block_tokens.issue(self._authority, pool_id, block_id, access, writer)
         located.MergeFromString(b"".join([_BLANKS, *[node.as_location for node in nodes]]))
+
+    def may_write(self, block_id: int, user: str) -> bool:
+        """A deleted block's replicas harm nobody, and soon go."""
+        return self.table.find(block_id) is None or self._writer_of(block_id) == user != ""
+
+    def _writer_of(self, block_id: int) -> str:
+        """Empty if the block is finished, or is being recovered."""
+        writing = self.table.writing.get(block_id)
+        holder = self._state.leases.get(writing.inode) if writing else None
+        return holder[0] if holder else ""
 
     def register(self, request: RegisterRequest) -> RegisterResponse:
         node = self.nodes.register(request)

@@ -94,3 +94,13 @@ def test_damage_is_placed_in_its_chunk(data, chunk_bytes, draw):
 def test_crcs_concatenate(first, second):
     crc = checksums.crc32c
     assert checksums.concatenate(crc(first), crc(second), len(second)) == crc(first + second)
+
+
+@given(payloads.filter(bool), st.sampled_from([checksums.crc32c, checksums.zlib_crc32]), st.data())
+def test_small_chunks_are_verified_together_and_a_damaged_checksum_is_placed(data, crc, draw):
+    view = memoryview(data)
+    sums = bytearray(checksums.compute(view, 512, crc))
+    assert checksums._matches_as_a_whole(view, bytes(sums), 512, crc) == (len(data) >= 512)
+    position = draw.draw(st.integers(0, len(sums) - 1))
+    sums[position] ^= 16
+    assert checksums.intact_bytes(view, bytes(sums), 512, crc) == position // 4 * 512

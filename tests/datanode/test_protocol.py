@@ -11,14 +11,15 @@ from howdah.common import transport
 from howdah.common.blocks import checksums, operations
 from howdah.common.blocks.packets import KEEP_ALIVE, Head, receive_head
 from howdah.common.blocks.pipeline import Pipeline, PipelineError
-from howdah.common.errors import AccessDenied
 from howdah.common.security import block_tokens
 from howdah.common.security.authority import Authority
 from howdah.common.security.block_tokens import Access
 from howdah.datanode.storage.pools import Pools
 from howdah.datanode.storage.replica import State
+from howdah.datanode.transfer.leases import Leases
 from howdah.datanode.transfer.server import TransferServer
 from howdah.proto import datatransfer_pb2 as wire
+from howdah.proto.datanode_pb2 import ConfirmWriteResponse
 from howdah.proto.hdfs_pb2 import CHECKSUM_CRC32, CHECKSUM_CRC32C, DatanodeInfo
 from tests.datanode.forgetful_disk import ForgetfulDisk
 from tests.datanode.stores import POOL, flip_bit, open_store, put, read, some_bytes
@@ -32,9 +33,11 @@ class Node:
     def __init__(self, root):
         pools = Pools(open_store(root, ForgetfulDisk()).volumes)
         self.store = pools.store(POOL)
-        self.finished = set()  # As the NameNode would have it.
+        self.writer = "ana"  # Of the block, as the NameNode would have it.
+        self.leases = Leases(10)
+        self.leases.join(POOL, self)
         self.listener = transport.Listener(
-            TransferServer(pools, AUTHORITY, self, None, 10).serve,
+            TransferServer(pools, AUTHORITY, self.leases, None, 10).serve,
             host="127.0.0.1",
             port=0,
             identity_file=None,
@@ -44,9 +47,9 @@ class Node:
         self.info = DatanodeInfo(id={"ip_addr": "127.0.0.1", "xfer_port": self.listener.port})
         self.address = operations.address_of(self.info)
 
-    def confirm(self, pool_id, block_ids):
-        if self.finished.intersection(block_ids):
-            raise AccessDenied("the block is finished")
+    def call(self, request, response_type, patience_s):
+        refused = [index for index, user in enumerate(request.writers) if user != self.writer]
+        return ConfirmWriteResponse(refused=refused)
 
     def connect(self):
         return transport.connect("DataNode", self.address, None, 10)
@@ -68,7 +71,7 @@ def nodes(tmp_path):
 
 def header(length=0, stamp=1, token=None):
     if token is None:
-        token = block_tokens.issue(AUTHORITY, POOL, 1, Access.READ | Access.WRITE)
+        token = block_tokens.issue(AUTHORITY, POOL, 1, Access.READ | Access.WRITE, "ana")
     block = {"pool_id": POOL, "block_id": 1, "generation_stamp": stamp, "num_bytes": length}
     return wire.BlockHeader(block=block, token={"identifier": token})
 
@@ -216,11 +219,50 @@ def test_an_old_token_adds_no_replica_to_a_finished_block(nodes, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(block_tokens, "LIFETIME_S", block_tokens.LIFETIME_S - 60)
         base = header()
-    nodes[0].finished.add(1)
+    nodes[0].writer = None
     for request in [wire.WriteBlock(header={"base": base}), wire.WriteBlocks(blocks=[base])]:
         assert nodes[0].ask(request).status == wire.ERROR_ACCESS_TOKEN
     assert nodes[0].store.summary(1) is None
     assert nodes[1].ask(wire.WriteBlocks(blocks=[base])).status == wire.SUCCESS
+
+
+def test_a_writer_without_its_lease_loses_its_connection_and_its_unfinished_replica(nodes):
+    node = nodes[0]
+    with open_pipeline([node]) as pipeline:
+        node.leases.review(POOL)
+        send(pipeline, 0, 0, 1024)
+        node.writer = "bob"
+        node.leases.review(POOL)
+        with pytest.raises(PipelineError):
+            send(pipeline, 1, 1024, 2048)
+    for stage in (Stage.STREAMING_RECOVERY, Stage.CLOSE_RECOVERY, Stage.TRANSFER_OPEN):
+        assert node.ask(write_request(stage, new_stamp=2)).status == wire.ERROR_ACCESS_TOKEN
+    assert node.store.summary(1) == (1, 1024, State.WRITING, False)
+
+
+def test_packets_that_arrive_together_are_each_acknowledged(nodes):
+    spans = [
+        (0, 1024),
+        (1024, 2048),
+        (0, 0),
+        (2048, 2700),
+        (2560, 4096),
+        (3584, 5120),
+        (5120, 6000),
+    ]
+    heads = [
+        Head(n if end else KEEP_ALIVE, start, end - start, sums_of(start, end))
+        for n, (start, end) in enumerate(spans)
+    ] + [Head(7, 6000, is_last=True)]
+    with open_pipeline(nodes) as pipeline:
+        pipeline.unacknowledged.extend(heads)
+        pipeline.connection.send(b"".join(it.pack() + DATA[it.offset : it.end] for it in heads))
+        assert [pipeline.receive_acknowledgement() for _ in heads] == heads
+    assert [read(node.store, 1) for node in nodes] == [DATA[:6000]] * 3
+
+
+def sums_of(start, end):
+    return checksums.compute(memoryview(DATA[start:end]), 512)
 
 
 def test_a_readers_token_does_not_write(nodes):
