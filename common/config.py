@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from errno import ENOTDIR
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -35,7 +36,16 @@ class Config:
         """Reads `cluster.yaml`. Without one, every setting has its default."""
         folder = Path(home).absolute() if home else default_home()
         path = folder / FILE_NAME
-        return cls(_read(path) if path.exists() else {}, folder)
+        try:
+            path.stat()
+        except FileNotFoundError:
+            return cls({}, folder)
+        except OSError as error:  # Not taken for "no cluster", on which a job would run locally.
+            problem = "a part of that path is a file" if error.errno == ENOTDIR else error.strerror
+            raise ConfigError(
+                f"cannot look into {folder} ({problem}); set HOWDAH_HOME to a folder of your own"
+            ) from None
+        return cls(_read(path), folder)
 
     @property
     def has_cluster(self) -> bool:
@@ -63,8 +73,6 @@ class Config:
 
     def save(self) -> None:
         """Brings `cluster.yaml` up to date, keeping its order and its comments."""
-        import yaml
-
         from howdah.common.durable import replace_file
 
         path = self.home / FILE_NAME
@@ -72,21 +80,12 @@ class Config:
         changed = {key: raw for key, raw in self.values.items() if stored.get(key) != raw}
         if not changed:
             return
-        text = path.read_text("utf-8-sig") if path.exists() else ""
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
-        for key_node, value_node in reversed(root.value if root else []):
-            if (key := DECLARED[key_node.value].key) in changed:
-                entry = Config({key: changed.pop(key)}).dump()
-                end = value_node.end_mark
-                entry = entry.rstrip() if end.column else entry
-                text = text[: key_node.start_mark.index] + entry + text[end.index :]
-        if changed:
-            text = f"{text.rstrip()}\n{Config(changed).dump()}".lstrip()
+        text = _edited(_text_of(path) if path.exists() else "", changed)
         replace_file(path, text.encode())
 
 
 def default_home() -> Path:
-    return Path(os.environ.get("HOWDAH_HOME") or "~/.howdah").expanduser().absolute()
+    return Path(os.path.expanduser(os.environ.get("HOWDAH_HOME") or "~/.howdah")).absolute()
 
 
 def parse_definitions(definitions: Iterable[str]) -> dict[str, str]:
@@ -109,6 +108,8 @@ def setting_areas() -> list[ModuleType]:
 def explain_unknown(key: str) -> str:
     from difflib import get_close_matches
 
+    if inner := next((name for name in sorted(DECLARED) if name.startswith(f"{key}.")), None):
+        return f"{key} is not a setting; write a name whole, with its dots, as in {inner}"
     close = get_close_matches(key, DECLARED, n=1)
     hint = f"did you mean {close[0]}?" if close else "docs/settings.md lists them"
     return f"{key} is not a setting; {hint}"
@@ -146,10 +147,10 @@ def _read(path: Path) -> dict[str, Raw]:
             root = yaml.compose(file, Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid YAML: {error}") from None
-    if root is None:
+    if root is None or not root.value:
         return {}
     if not isinstance(root, yaml.MappingNode):
-        raise ConfigError(f"{path} must hold lines of the form `key: value`")
+        raise ConfigError(f"{path} must hold lines of the form `key: value`, with that space")
     values: dict[str, Raw] = {}
     for key_node, value_node in root.value:
         try:
@@ -160,6 +161,38 @@ def _read(path: Path) -> dict[str, Raw]:
             raise ConfigError(f"{path}, line {key_node.start_mark.line + 1}: {error}") from None
         values[key] = raw
     return values
+
+
+def _text_of(path: Path) -> str:
+    """In the encoding that `_read` takes it to have."""
+    from yaml.reader import Reader
+
+    return path.read_text(Reader(path.read_bytes()).encoding).removeprefix("\ufeff")
+
+
+def _edited(text: str, changes: Mapping[str, Raw]) -> str:
+    """Settings that it has are changed in place, and the others follow its last."""
+    from textwrap import indent
+
+    import yaml
+
+    root, added = yaml.compose(text, Loader=yaml.BaseLoader), dict(changes)
+    if not isinstance(root, yaml.MappingNode):
+        return f"{text.rstrip()}\n{Config(added).dump()}".lstrip()
+    if root.flow_style:  # As in JSON, which has no place for a further line.
+        entries = {DECLARED[key.value].key: _plain(value) for key, value in root.value}
+        return Config(entries | added).dump()
+    margin = " " * root.start_mark.column
+    text, rest = text[: root.end_mark.index], text[root.end_mark.index :]
+    for key_node, value_node in reversed(root.value):
+        if (key := DECLARED[key_node.value].key) in added:
+            entry = indent(Config({key: added.pop(key)}).dump(), margin).strip()
+            start, end = key_node.start_mark.index, value_node.end_mark.index
+            gap = text[len(text[:end].rstrip()) : end]  # A block runs on to the next key.
+            text = text[:start] + entry + gap + text[end:]
+    if added:
+        text = f"{text.rstrip()}\n{indent(Config(added).dump(), margin)}"
+    return text + rest
 
 
 def _plain(node: yaml.Node, depth: int = 0) -> Raw:

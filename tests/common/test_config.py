@@ -28,6 +28,7 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path, encoding):
         ("howdah.token.lifetime: [1]", "must be a time"),
         ("fs.defaultFS: a\nfs.default.name: b", "line 2: fs.defaultFS is set twice"),
         ("dfs.replication=3", "key: value"),
+        ("dfs:\n  replication: 3", "whole, with its dots"),
         ("a: b: c", "not valid YAML"),
         ("howdah.groups: &loop {a: *loop}", "nests more than"),
     ],
@@ -53,6 +54,33 @@ def test_saving_keeps_comments(tmp_path):
         "# Ours.\nhowdah.groups:\n  c:\n  - d\nhowdah.token.lifetime: 2d  # Short.\n"
         "howdah.tls.enabled: true\n"
     )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "dfs.replication: 2\r\nhowdah.groups:\r\n  a: [b]\r\n".encode("utf-16"),
+        "\ufeffdfs.replication: 2",
+        '{"dfs.replication": 2, "howdah.groups": {"a": ["b"]}}',
+        "---\ndfs.replication: 2\n...\n",
+        "  howdah.groups:\n    a: [b]\n\n  dfs.replication: 2\n",
+    ],
+)
+def test_a_file_in_any_style_survives_saving(tmp_path, content):
+    changes = {USER_GROUPS.key: {"c": ["d"]}, TLS_ENABLED.key: "true"}
+    load(tmp_path, content).override(changes).save()
+    assert Config.load(tmp_path).values == {"dfs.replication": "2", **changes}
+
+
+def test_a_file_of_comments_takes_settings(tmp_path):
+    load(tmp_path, "---\n# None yet.\n").override({TLS_ENABLED.key: True}).save()
+    assert Config.load(tmp_path)[TLS_ENABLED]
+
+
+def test_a_home_that_cannot_be_a_folder_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ConfigError, match=r"is a file.*HOWDAH_HOME"):
+        Config.load(tmp_path / "file/home")
 
 
 def test_units():
