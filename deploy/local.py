@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import fcntl
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from howdah.common.config import Config
-from howdah.common.durable import make_folder
 from howdah.common.errors import ConfigError
-from howdah.common.federation import name_service, name_services
+from howdah.common.federation import mount_table, name_service, name_services
 from howdah.common.machine import measure_machine
 from howdah.common.members import is_highly_available, member_numbers
 from howdah.common.settings.cluster import LOCAL_NODES, NODE_NAME
@@ -57,10 +56,11 @@ class LocalDaemons:
     ) -> None:
         """Creates or grows the cluster, and saves these settings in it."""
         with self._exclusively():
-            stored = Config.load(self.config.home)
+            stored = self.config = Config.load(self.config.home)
             config = _resized(stored, nodes).override(settings or {}, strict=True)
             config = federation.with_mounts(config, mounts)
             if config[NAME_SERVICES] != stored[NAME_SERVICES]:
+                self._require_empty(mount_table(config).keys() - mount_table(stored).keys())
                 self._require_down("the mount table")
             if as_pairs := ha or is_highly_available(config):
                 self._require_ready_for_pairs(stored)
@@ -161,6 +161,32 @@ class LocalDaemons:
         if not is_highly_available(stored):
             self._require_down("the pairs")
 
+    def _require_empty(self, new_points: Set[str]) -> None:
+        """Asks the NameNode before the table is saved, so that a refusal hides nothing."""
+        if not (new_points and self.daemon("namenode").folder.exists()):
+            return
+        from howdah.client import FileSystem
+
+        asked = [
+            self.daemon(role, name)
+            for role, name in self._masters()
+            if role in ("etcd", "namenode") and self._places(role)[name].service == MAIN
+        ]
+        was_down = [daemon for daemon in asked if not daemon.pid]
+        try:
+            start_all(asked)
+            with FileSystem(config=name_service(self.config, MAIN).config) as files:
+                for point in filter(files.exists, sorted(new_points)):
+                    if files.list_page(point, limit=1)[0]:
+                        raise ConfigError(
+                            f"{point} holds files, which a mount there would hide, so nothing was "
+                            "changed. With the cluster up, move them aside: "
+                            f"`hdfs dfs -mv {point} {point}.old`. Then mount, and copy them in"
+                        )
+        finally:
+            for daemon in reversed(was_down):  # etcd last.
+                stop_all([daemon])
+
     def _require_down(self, news: str) -> None:
         if any(daemon.pid for daemon in self.all()):
             raise ConfigError(
@@ -185,13 +211,7 @@ class LocalDaemons:
 
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
-        try:
-            make_folder(self.config.home)
-        except OSError as error:
-            raise ConfigError(
-                f"cannot keep a cluster in {self.config.home} ({error.strerror}); "
-                "set HOWDAH_HOME to a folder that you can write to"
-            ) from None
+        setup.make_home(self.config.home)
         with (self.config.home / ".lock").open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield

@@ -6,6 +6,8 @@ import getpass
 import random
 import socket
 from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
 
 from howdah.common.addresses import advertised_host, join_address, require_loopback
 from howdah.common.config import Config
@@ -45,13 +47,24 @@ def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False)
     config = federation.addressed(config, free_port)
     for service in name_services(config):
         pairs.check(service.config)
-    make_folder(config.home)
+    make_home(config.home)
     _make_secrets(config)
     if is_highly_available(config):
         pairs.make_etcd_secrets(config)
     config.save()
     credentials.current_token(config)
     return config
+
+
+def make_home(home: Path) -> None:
+    try:
+        make_folder(home)
+        TemporaryFile(dir=home).close()
+    except OSError as error:
+        raise ConfigError(
+            f"cannot keep a cluster in {home} ({error.strerror}); "
+            "set HOWDAH_HOME to a folder that you can write to"
+        ) from None
 
 
 def port_finder(host: str) -> Callable[[int], int]:

@@ -14,6 +14,7 @@ from howdah.client.hdfs.admin import Admin
 from howdah.client.hdfs.mount_points import make_mount_points
 from howdah.client.hdfs.trash import Trash
 from howdah.common.addresses import console_url
+from howdah.common.config import Config
 from howdah.common.errors import ConfigError, InvalidRequest, Unauthenticated, Unavailable
 from howdah.common.federation import name_service, with_entry
 from howdah.common.fs_errors import FileSystemError, NameQuotaExceeded
@@ -222,12 +223,16 @@ def test_a_mount_never_hides_files(new_cluster):
     with cluster.filesystem() as files:
         files.write_bytes("/logs/old", b"old")
     with pytest.raises(ConfigError, match="howdah down"):
-        LocalCluster(cluster.home, mounts=["/logs"])
+        LocalCluster(cluster.home, mounts=["/empty"])
     cluster.stop()
     assert "would hide" in cluster.run("howdah", "up", "--mount", "/logs", check=False).stderr
+    assert not any(daemon.pid for daemon in cluster.daemons())
+    assert Config.load(cluster.home).values == cluster.config.values
     try:
-        cluster.run("hdfs", "dfs", "-fs", "hdfs://main", "-mv", "/logs", "/logs.old")
         cluster.run("howdah", "up")
+        cluster.run("hdfs", "dfs", "-mv", "/logs", "/logs.old")
+        cluster.run("howdah", "down")
+        cluster.run("howdah", "up", "--mount", "/logs")
         cluster.run("hdfs", "dfs", "-cp", "/logs.old/*", "/logs")
         assert cluster.run("hdfs", "dfs", "-cat", "hdfs://logs/logs/old").stdout == "old"
     finally:
