@@ -14,7 +14,7 @@ from howdah.common.config import Config
 from howdah.common.errors import EXPECTED
 
 _SUBCOMMANDS = {
-    "howdah": list(howdah.COMMANDS),
+    "howdah": list(howdah.SUBCOMMANDS),
     "hdfs": list(hdfs.SUBCOMMANDS),
     "hadoop": list(hadoop.SUBCOMMANDS),
     "yarn": list(yarn.SUBCOMMANDS),

@@ -1,4 +1,4 @@
-"""Hands a Hadoop-style command line to its subcommand, and imports only that one."""
+"""Hands a command line to its subcommand, and imports only that one."""
 
 from __future__ import annotations
 
@@ -20,15 +20,20 @@ Subcommands = Mapping[str, tuple[str, str]]
 VERSION = ("dispatch:version", "print the version")
 
 
-def dispatch(program: str, subcommands: Subcommands, argv: list[str]) -> int:
+def dispatch(program: str, subcommands: Subcommands, argv: list[str], *, note: str = "") -> int:
+    """`note` ends the list of subcommands."""
+    match argv:
+        case ["help", name, *_]:
+            argv = [name, "--help"]
+        case ["--version" | "-version", *_]:
+            argv = ["version"]
     name = argv[0] if argv else ""
+    if name in ("help", *HELP_FLAGS):
+        print(_usage(program, subcommands, note))
+        return 0
     if name not in subcommands:
-        lines = [f"  {command:20}{about}" for command, (_, about) in subcommands.items()]
-        text = "\n".join([f"Usage: {program} COMMAND [--help] ...", "", *lines])
-        if name in HELP_FLAGS:
-            print(text)
-            return 0
-        print(f"{program}: {name} is not a command\n{text}" if name else text, file=sys.stderr)
+        complaint = f"{program}: {name} is not a command{_guess(name, subcommands)}\n\n"
+        print(complaint * bool(name) + _usage(program, subcommands, note), file=sys.stderr)
         return 1
     module, _, function = subcommands[name][0].partition(":")
     try:
@@ -36,6 +41,19 @@ def dispatch(program: str, subcommands: Subcommands, argv: list[str]) -> int:
     except UsageError as error:
         print(f"{program} {name}: {error}", file=sys.stderr)
         return USAGE_ERROR
+
+
+def _usage(program: str, subcommands: Subcommands, note: str) -> str:
+    width = max(map(len, subcommands)) + 2
+    lines = [f"  {name:{width}}{about}" for name, (_, about) in subcommands.items()]
+    return "\n".join([f"Usage: {program} COMMAND [--help] ...", "", *lines, "", note]).rstrip()
+
+
+def _guess(name: str, subcommands: Subcommands) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, subcommands, n=1)
+    return f"; did you mean {close[0]}?" if close else ""
 
 
 def prepare_process() -> None:

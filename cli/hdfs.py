@@ -24,7 +24,7 @@ SUBCOMMANDS = {
     "version": VERSION,
 }
 
-run = partial(dispatch, "hdfs", SUBCOMMANDS)
+run = partial(dispatch, "hdfs", SUBCOMMANDS, note="Commands on files follow `dfs`: hdfs dfs -ls")
 
 
 def main() -> None:

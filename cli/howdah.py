@@ -1,15 +1,12 @@
-"""`howdah`: picks the subcommand, and imports only that."""
+"""The `howdah` command."""
 
-from __future__ import annotations
+from functools import partial
 
-import sys
-from importlib import import_module
-
+from howdah.cli.dispatch import dispatch
 from howdah.cli.running import run_command
 from howdah.common.version import __version__
 
-#: For each subcommand: the function under `howdah.cli` that takes its arguments, and its summary.
-COMMANDS = {
+SUBCOMMANDS = {
     "up": ("cluster.local:up", "start a cluster on this machine"),
     "down": ("cluster.local:down", "stop it, and keep its data"),
     "status": ("cluster.local:status", "show its daemons"),
@@ -26,34 +23,18 @@ COMMANDS = {
     "init": ("cluster.manual:init", "make a cluster's settings and keys, and start nothing"),
     "daemon": ("cluster.manual:daemon", "run one daemon in the foreground"),
     "completion": ("completion:main", "print the script that completes commands in bash or zsh"),
+    "version": ("howdah:version", "print the version"),
 }
+_NOTE = """\
+Files are under `hdfs dfs`, as in `hdfs dfs -ls`.
+The cluster is the one in HOWDAH_HOME, by default ~/.howdah."""
+
+howdah = partial(dispatch, "howdah", SUBCOMMANDS, note=_NOTE)
 
 
-def howdah(argv: list[str]) -> int:
-    match argv:
-        case [name, *arguments] if name in COMMANDS:
-            module, function = COMMANDS[name][0].split(":")
-            return int(getattr(import_module(f"howdah.cli.{module}"), function)(arguments))
-        case ["--version" | "version"]:
-            print(f"Howdah {__version__}")
-            return 0
-        case [] | ["-h" | "--help" | "help"]:
-            print(_usage())
-            return 0
-        case _:
-            print(f"howdah: there is no command {argv[0]!r}\n\n{_usage()}", file=sys.stderr)
-            return 2
-
-
-def _usage() -> str:
-    return "\n".join(
-        [
-            "usage: howdah COMMAND [ARGUMENTS]\n",
-            *(f"  {name:12}{summary}" for name, (_, summary) in COMMANDS.items()),
-            "\n`howdah COMMAND --help` says more. Files are under `hdfs dfs`.",
-            "The cluster is the one in HOWDAH_HOME, by default ~/.howdah.",
-        ]
-    )
+def version(argv: list[str]) -> int:
+    print(f"Howdah {__version__}")
+    return 0
 
 
 def main() -> None:

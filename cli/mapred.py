@@ -1,52 +1,20 @@
-"""`mapred`, with Hadoop's options and exit codes."""
+"""The `mapred` command."""
 
-from __future__ import annotations
+from functools import partial
 
-import sys
-
-from howdah.cli.dispatch import prepare_process
+from howdah.cli.dispatch import VERSION, dispatch, prepare_process
 from howdah.cli.running import run_command
-from howdah.common.version import __version__
 
 SUBCOMMANDS = {
-    "job": "list, inspect or kill MapReduce jobs",
-    "streaming": "run a job whose mapper and reducer are commands",
-    "version": "print the version",
+    "job": ("jobs.manage:main", "list, inspect or kill MapReduce jobs"),
+    "streaming": ("jobs.streaming.command:main", "run a job whose mapper and reducer are commands"),
+    "version": VERSION,
 }
-_USAGE = "\n".join(
-    [
-        "Usage: mapred SUBCOMMAND\n",
-        *(f"  {name:11}{summary}" for name, summary in SUBCOMMANDS.items()),
-        "\n`howdah run` starts a job that is written in Python.",
-    ]
-)
+_NOTE = "`howdah run` starts a job that is written in Python."
 
-
-def mapred(argv: list[str]) -> int:
-    match argv:
-        case ["job", *arguments]:
-            from howdah.cli.jobs.manage import main
-
-            return main(arguments)
-        case ["streaming", *arguments]:
-            from howdah.cli.jobs.streaming import command
-
-            prepare_process()
-            return command.main(arguments)
-        case ["version", *_]:
-            print(f"Howdah {__version__}")
-            return 0
-        case ["-h" | "-help" | "--help"]:
-            print(_USAGE)
-            return 0
-        case _:
-            print(_USAGE, file=sys.stderr)
-            return 1
+mapred = partial(dispatch, "mapred", SUBCOMMANDS, note=_NOTE)
 
 
 def main() -> None:
+    prepare_process()
     run_command("mapred", mapred)
-
-
-if __name__ == "__main__":
-    main()

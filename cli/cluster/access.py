@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import shlex
+from argparse import ArgumentTypeError
 from pathlib import Path
 
-from howdah.cli.cluster.options import new_parser
+from howdah.cli.cluster.options import add_action, new_parser
 from howdah.common.config import Config
 from howdah.common.settings.kinds import parse_duration
 
@@ -26,16 +27,16 @@ def token(argv: list[str]) -> int:
 
     parser = new_parser("token", token.__doc__)
     actions = parser.add_subparsers(dest="action", required=True)
-    issue = actions.add_parser("issue", help="make the user's home folder and a token for them")
-    issue.add_argument("user")
-    issue.add_argument("--lifetime", type=parse_duration, metavar="TIME", help="such as 12h or 90d")
+    issue = add_action(actions, "issue", "make the user's home folder and a token for them")
+    issue.add_argument("user", help="any name; it needs no Unix account")
+    issue.add_argument("--lifetime", type=_lifetime_s, metavar="TIME", help="such as 12h or 90d")
     issue.add_argument(
         "--config",
         type=Path,
         metavar="FOLDER",
         help="write a HOWDAH_HOME to hand to the user, in place of printing the token",
     )
-    revoke = actions.add_parser("revoke", help="void every token issued to the user so far")
+    revoke = add_action(actions, "revoke", "void every token issued to the user so far")
     revoke.add_argument("user")
     options = parser.parse_args(argv)
 
@@ -49,3 +50,10 @@ def token(argv: list[str]) -> int:
     else:
         print(users.admit(config, options.user, options.lifetime))
     return 0
+
+
+def _lifetime_s(typed: str) -> float:
+    try:
+        return parse_duration(typed)
+    except ValueError:
+        raise ArgumentTypeError(f"{typed!r} is not a time such as 30m, 12h or 90d") from None

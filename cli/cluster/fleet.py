@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
 
-from howdah.cli.cluster.options import new_parser
+from howdah.cli.cluster.options import add_action, new_parser
 from howdah.common.config import Config
 from howdah.common.errors import HowdahError
 from howdah.common.settings.cluster import DEFAULT_FS
@@ -61,7 +61,7 @@ def deploy(argv: list[str]) -> int:
 def _parser() -> ArgumentParser:
     parser = new_parser("deploy", deploy.__doc__)
     subparsers = parser.add_subparsers(dest="action", required=True)
-    actions = {name: subparsers.add_parser(name, help=about) for name, about in _ACTIONS.items()}
+    actions = {name: add_action(subparsers, name, about) for name, about in _ACTIONS.items()}
     for name, action in actions.items():
         if name in ("add", "retire"):
             action.add_argument("host", metavar="HOST")
@@ -79,7 +79,7 @@ def _parser() -> ArgumentParser:
             help="only this; may be repeated",
         )
     actions["add"].add_argument("--address", help="by default, its name")
-    actions["add"].add_argument("--rack")
+    actions["add"].add_argument("--rack", help="such as /r1")
     return parser
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, _SubParsersAction
 
 
 def new_parser(command: str, description: str | None, *, definitions: str = "") -> ArgumentParser:
@@ -18,3 +18,8 @@ def new_parser(command: str, description: str | None, *, definitions: str = "") 
             help=definitions,
         )
     return parser
+
+
+def add_action(actions: _SubParsersAction[ArgumentParser], name: str, about: str) -> ArgumentParser:
+    """`about` shows in its command's help, and in its own."""
+    return actions.add_parser(name, help=about, description=f"Use it to {about}.")

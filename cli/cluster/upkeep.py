@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import partial
 
-from howdah.cli.cluster.options import new_parser
+from howdah.cli.cluster.options import add_action, new_parser
 from howdah.common.config import Config
 from howdah.common.settings.cluster import LOCAL_NODES
 from howdah.common.settings.deploy import HOSTS
@@ -34,8 +34,8 @@ def rotate(argv: list[str]) -> int:
 
     parser = new_parser("rotate", rotate.__doc__)
     steps = parser.add_subparsers(dest="step", required=True)
-    steps.add_parser("begin", help="use new ones, and go on honouring the old")
-    steps.add_parser("finish", help="void the old ones, and every token that they signed")
+    add_action(steps, "begin", "use new ones, and go on honouring the old")
+    add_action(steps, "finish", "void the old ones, and every token that they signed")
     step, config = parser.parse_args(argv).step, Config.load()
     os.environ.pop("HOWDAH_TOKEN", None)  # Once void, it would stop the restarts halfway.
     if step == "begin":

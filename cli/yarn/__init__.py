@@ -11,6 +11,7 @@ SUBCOMMANDS = {
     "app": (_APPLICATION[0], "the same"),
     "applicationattempt": ("yarn.attempts:main", "list, inspect and fail applications' attempts"),
     "container": ("yarn.containers:main", "list and inspect running containers"),
+    "jar": ("jobs.streaming.command:jar", "run a Streaming job"),
     "logs": ("yarn.logs:main", "print an application's logs"),
     "node": ("yarn.nodes:main", "list and inspect nodes"),
     "queue": ("yarn.queues:main", "list and inspect queues"),
