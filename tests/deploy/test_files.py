@@ -4,6 +4,9 @@ import configparser
 import io
 import json
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +33,16 @@ def test_each_service_of_the_compose_file_would_start_under_its_own_name(tmp_pat
     for service in services.values():
         assert run_howdah(shlex.split(service["command"])) == 0
     assert started == {name: name.rstrip("12") for name in services if name != "init"}
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_systemd_finds_no_fault_in_the_unit(tmp_path):
+    unit = (FILES / "howdah@.service").read_text()
+    (tmp_path / "howdah@.service").write_text(unit.replace("/opt/howdah/current", sys.prefix))
+    command = ["systemd-analyze", "verify", tmp_path / "howdah@datanode.service"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0
+    assert "howdah@" not in done.stderr  # A key that it does not know is only a warning.
 
 
 def test_with_systemd_a_host_gets_a_unit_for_its_folder(tmp_path, monkeypatch):
