@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from howdah.namenode.blocks.nodes import Node, Nodes
 from howdah.namenode.blocks.replicas import Replica, Replicas
-from howdah.namenode.state.block_table import BlockTable, view
+from howdah.namenode.state.block_table import BlockTable
+from howdah.namenode.state.columns import Column, unsigned, view
 from howdah.proto.datanode_pb2 import FINALIZED, ReplicaReport
-
-Column = NDArray[Any]
 
 
 class Census:
@@ -30,7 +27,7 @@ class Census:
         return settled
 
     def rows(self, block_ids: Collection[int]) -> Column:
-        return np.searchsorted(view(self._table.ids), _unsigned(block_ids))
+        return self._table.rows(unsigned(block_ids))
 
     def count(self, counts: Callable[[Node], object]) -> Column:
         """The good replicas on the nodes that count."""
@@ -62,8 +59,8 @@ class Census:
         """Makes the map agree with a page of a full report. Scan for repairs afterwards."""
         replicas, start = self._replicas, page.range.start_id
         end = page.range.end_id if page.range.HasField("end_id") else 2**64
-        ids, stamps = _unsigned(page.block_ids), _unsigned(page.stamps)
-        lengths, states = _unsigned(page.lengths), _unsigned(page.states)
+        ids, stamps = unsigned(page.block_ids), unsigned(page.stamps)
+        lengths, states = unsigned(page.lengths), unsigned(page.states)
         special = [
             block_id
             for by_block in (replicas.bad, replicas.early, replicas.more_holders, replicas.arriving)
@@ -73,7 +70,7 @@ class Census:
         for block_id in {i for i in special if start <= i < end}.difference(ids.tolist()):
             replicas.forget(node, block_id)
         self._clear_unlisted(node, slice(self._table.row(start), self._table.row(end)), ids)
-        is_plain = (states == FINALIZED) & ~np.isin(ids, _unsigned(special))
+        is_plain = (states == FINALIZED) & ~np.isin(ids, unsigned(special))
         rest = ~self._add_good(node, ids, stamps, lengths, is_plain)
         for block_id, *replica in np.stack([ids, stamps, lengths, states])[:, rest].T.tolist():
             replicas.report(node, block_id, Replica(*replica), is_news=False)
@@ -92,7 +89,7 @@ class Census:
         done = np.zeros(len(ids), bool)
         if not table.ids:
             return done
-        rows = np.searchsorted(view(table.ids), ids).clip(max=len(table.ids) - 1)
+        rows = table.rows(ids).clip(max=len(table.ids) - 1)
         good = is_plain & (view(table.references)[rows] > 0)
         for ours, theirs in ((table.ids, ids), (table.stamps, stamps), (table.lengths, lengths)):
             good &= view(ours)[rows] == theirs
@@ -103,7 +100,3 @@ class Census:
             column[rows[fits]] = node.number
             done |= fits
         return done
-
-
-def _unsigned(numbers: Collection[int]) -> Column:
-    return np.fromiter(numbers, np.uint64, len(numbers))

@@ -13,6 +13,7 @@ from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest, LimitExceeded
 from howdah.common.fs_errors import ClusterMismatch, UnknownSession
 from howdah.common.settings import namenode as settings
+from howdah.namenode.state.columns import Column
 from howdah.namenode.state.editor import Clock, Editor
 from howdah.namenode.state.state import State
 from howdah.proto import edits_pb2 as edits
@@ -41,6 +42,8 @@ class Node:
         self.doomed: dict[int, int] = {}
         self.deleting: dict[int, int] = {}
         self.unknown: dict[int, int] = {}
+        #: Ids of deleted blocks, with a stamp for them all. They join `doomed` a batch at a time.
+        self.backlog: list[tuple[Column, int]] = []
         self.commands = HeartbeatResponse()
         self._sent = HeartbeatResponse()
         self.adopt(record)
@@ -62,17 +65,24 @@ class Node:
     def is_responsive(self) -> bool:
         return bool(self.session) and not self.is_stale
 
+    @property
+    def deletions_pending(self) -> int:
+        return len(self.doomed) + len(self.deleting) + sum(len(ids) for ids, _ in self.backlog)
+
     def is_dropping(self, block_id: int) -> bool:
         return block_id in self.doomed or block_id in self.deleting
 
     def reset_session(self, session: int) -> None:
         self.session, self.has_reported, self.report_sequence = session, False, -1
-        self.doomed, self.deleting, self.unknown = {}, {}, {}
+        self.doomed, self.deleting, self.unknown, self.backlog = {}, {}, {}, []
         self.commands, self._sent = HeartbeatResponse(), HeartbeatResponse()
 
     def take_commands(self, last_batch: int) -> HeartbeatResponse | None:
         """The last batch again until the node has it, and then the next, if there is one."""
         if last_batch == self._sent.batch:
+            while self.backlog and len(self.doomed) < DELETES_PER_BATCH_MAX:
+                block_ids, stamp = self.backlog.pop()
+                self.doomed |= dict.fromkeys(block_ids.tolist(), stamp)
             deletes = dict(islice(self.doomed.items(), DELETES_PER_BATCH_MAX))
             if not deletes and not self.commands.ByteSize():
                 return None
@@ -155,6 +165,7 @@ class Nodes:
     def follow(self) -> None:
         for node in self:
             node.doomed.clear()
+            node.backlog.clear()
             if (record := self._state.nodes[node.number]) is not node.record:
                 node.adopt(record)
 
@@ -184,6 +195,13 @@ class Nodes:
         """Orders a replica deleted. A node without a session will report it when it is back."""
         if node.session:
             node.doomed[block_id] = stamp
+            self.wake(node)
+
+    def doom_all(self, node: Node, block_ids: Column, stamp: int) -> None:
+        """Only for blocks that are gone for good, since `is_dropping` does not see these."""
+        if node.session:
+            for start in range(0, len(block_ids), DELETES_PER_BATCH_MAX):
+                node.backlog.append((block_ids[start : start + DELETES_PER_BATCH_MAX], stamp))
             self.wake(node)
 
     def _index(self) -> None:

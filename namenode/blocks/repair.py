@@ -13,7 +13,8 @@ from howdah.namenode.blocks.census import Census
 from howdah.namenode.blocks.nodes import Node, Nodes
 from howdah.namenode.blocks.placement import Placement
 from howdah.namenode.blocks.replicas import Arrival, Replicas
-from howdah.namenode.state.block_table import BlockTable, view
+from howdah.namenode.state.block_table import BlockTable
+from howdah.namenode.state.columns import view
 from howdah.namenode.state.editor import Clock
 from howdah.proto.hdfs_pb2 import LocatedBlock
 

@@ -10,9 +10,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from howdah.common.errors import require
 from howdah.namenode.blocks.nodes import Node, Nodes
 from howdah.namenode.state.block_table import BlockObserver
+from howdah.namenode.state.columns import Column, unsigned, view
 from howdah.namenode.state.editor import Clock
 from howdah.namenode.state.state import State
 from howdah.proto.datanode_pb2 import CORRUPT, FINALIZED
@@ -135,6 +138,19 @@ class Replicas(BlockObserver):
             if block_id not in node.unknown:
                 self._nodes.doom(node, block_id, self._state.serial)
         self._cancel_arrivals(block_id)
+
+    def removing_all(self, block_ids: Column, rows: Column) -> None:
+        unknown = [block_id for node in self._nodes for block_id in node.unknown]
+        special = unsigned([*self.bad, *self.arriving, *self.more_holders, *unknown])
+        for index in np.flatnonzero(np.isin(block_ids, special)).tolist():
+            self.removing(int(block_ids[index]), int(rows[index]), ())
+        for column in map(view, self._table.holders):
+            numbers = column[rows]
+            column[rows] = 0
+            by_holder = np.argsort(numbers, kind="stable")
+            for run in np.split(by_holder, np.flatnonzero(np.diff(numbers[by_holder])) + 1):
+                if len(run) and (node := self._nodes.by_number.get(int(numbers[run[0]]))):
+                    self._nodes.doom_all(node, block_ids[run], self._state.serial)
 
     def reopened(self, block_id: int, row: int) -> None:
         replica = Replica(self._table.stamps[row], self._table.lengths[row], FINALIZED)

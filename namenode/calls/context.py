@@ -11,6 +11,7 @@ from howdah.common.errors import AccessDenied, not_found, os_error
 from howdah.common.fs_errors import NameQuotaExceeded, SnapshotError, SpaceQuotaExceeded
 from howdah.common.fs_paths import SNAPSHOTS_NAME, split_path
 from howdah.common.security.authority import Principal
+from howdah.namenode.state.folder import Folder
 from howdah.namenode.state.inodes import NONE, PERMISSION_BITS, ROOT
 from howdah.namenode.state.snapshots import View, as_seen
 
@@ -67,11 +68,12 @@ class Call:
             raise not_found(path)
         return inode
 
-    def names_in(self, folder: Found) -> Sequence[bytes]:
-        """In order. The caller has checked that it may be listed."""
+    def listed(self, folder: Found) -> Folder:
+        """Its entries, whose inodes `as_seen` has yet to translate. Checks that it may be read."""
+        self.require(READ | EXECUTE, folder.inode, folder.path or "/")
         if folder.is_snapshot_list:
-            return sorted(it.name.encode() for it in self.state.snapshots.by_root[folder.inode])
-        return self.inodes.folders[folder.inode].names
+            return Folder.of(self.state.snapshots.roots_as_seen(folder.inode))
+        return self.inodes.folders[folder.inode]
 
     def entry(self, folder: Found, name: bytes) -> Found:
         path = f"{folder.path}/{name.decode()}"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from howdah.common.fs_paths import split_path
-from howdah.namenode.calls.context import EXECUTE, READ, Call, Found
+from howdah.namenode.calls.context import Call, Found
 from howdah.proto import namenode_pb2 as pb
 from howdah.proto.hdfs_pb2 import DatanodeInfo
 
@@ -46,16 +45,17 @@ def _walk(call: Call, top: Found, after: Sequence[bytes] | None) -> Iterator[tup
         if rest is None:
             yield path or "/", inode
         if inode in call.inodes.folders:
-            call.require(READ | EXECUTE, inode, path or "/")
             stack.append(_entries(call, found, rest or ()))
 
 
 def _entries(
     call: Call, parent: Found, after: Sequence[bytes]
 ) -> Iterator[tuple[Found, Sequence[bytes] | None]]:
-    names, first = call.names_in(parent), after[0] if after else b""
-    for index in range(bisect_left(names, first), len(names)):
-        yield call.entry(parent, names[index]), after[1:] if names[index] == first else None
+    folder, first = call.listed(parent), after[0] if after else b""
+    if folder.find(first):
+        yield call.entry(parent, first), after[1:]
+    for name, _ in folder.entries(after=first):
+        yield call.entry(parent, name), None
 
 
 def _check_file(call: Call, inode: int, path: str, always: bool, totals: pb.FsckResponse) -> None:

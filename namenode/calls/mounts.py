@@ -32,6 +32,6 @@ def require_uncovered(call: Call, inode: int) -> None:
     inodes, settings = call.inodes, call.settings
     if settings.name_service == MAIN and inodes.parents[inode] == ROOT:
         path, folder = inodes.path(inode), inodes.folders.get(inode)
-        if path in settings.mount_table and folder is not None and not folder.names:
+        if path in settings.mount_table and folder is not None and not folder.size:
             problem = f"it is a mount point of the name service {settings.mount_table[path]}"
             raise os_error(errno.EBUSY, path, problem)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from stat import S_IFDIR
 
 from howdah.common.errors import InvalidRequest
 from howdah.common.security import block_tokens
 from howdah.namenode.blocks.nodes import Node
 from howdah.namenode.calls.context import Call
 from howdah.namenode.calls.writing import known_nodes
-from howdah.namenode.state.block_table import view
+from howdah.namenode.state.columns import view
 from howdah.namenode.state.inodes import ROOT
 from howdah.proto import namenode_pb2 as pb
 from howdah.proto.hdfs_pb2 import DatanodeInfo
@@ -38,14 +39,14 @@ def get_fs_stats(call: Call, _: pb.GetFsStatsRequest) -> pb.FsStats:
         missing_blocks=int(missing.sum()),
         missing_replication_one_blocks=int((missing & (replication == 1)).sum()),
         unknown_replicas=sum(len(node.unknown) for node in nodes),
-        pending_deletion_blocks=sum(len(node.doomed) + len(node.deleting) for node in nodes),
+        pending_deletion_blocks=sum(node.deletions_pending for node in nodes),
     )
 
 
 def get_health(call: Call, _: pb.GetHealthRequest) -> pb.Health:
     state, blocks, checkpoint = call.state, call.blocks, call.core.checkpoint
     is_live = view(call.inodes.parents) > 0
-    folders = 1 + sum(bool(is_live[inode]) for inode in call.inodes.folders)
+    folders = 1 + int((is_live & (view(call.inodes.modes) & S_IFDIR > 0)).sum())
     live_nodes = sum(bool(node.session) for node in blocks.nodes)
     return pb.Health(
         cluster_id=state.cluster_id,
@@ -124,7 +125,7 @@ def move_blocks(call: Call, request: pb.MoveBlocksRequest) -> pb.MoveBlocksRespo
         raise InvalidRequest("blocks can move only between known DataNodes")
     if source and target and all(n.is_responsive and n.in_service for n in (source, target)):
         scheduled = repair.move(source, target, request.bytes)
-    deletions = sum(len(node.doomed) + len(node.deleting) for node in nodes if node.is_responsive)
+    deletions = sum(node.deletions_pending for node in nodes if node.is_responsive)
     return pb.MoveBlocksResponse(
         scheduled_bytes=scheduled, moves_in_progress=len(repair.moves) + deletions
     )

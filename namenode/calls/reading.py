@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import islice
 
 from howdah.common.security.block_tokens import Access
-from howdah.namenode.calls.context import EXECUTE, READ, Call, Found
+from howdah.namenode.calls.context import READ, Call, Found
 from howdah.namenode.state.inodes import PERMISSION_BITS
-from howdah.namenode.state.snapshots import as_seen
+from howdah.namenode.state.snapshots import all_as_seen
 from howdah.proto import hdfs_pb2 as hdfs
 from howdah.proto import namenode_pb2 as pb
 
@@ -105,7 +105,7 @@ def status(call: Call, inode: int, name: bytes = b"") -> hdfs.FileStatus:
         replication=inodes.replications[inode],
         block_size=inodes.block_sizes[inode],
         file_id=inodes.ids[inode],
-        children_count=len(folder.names) if folder else 0,
+        children_count=folder.size if folder else 0,
         flags=hdfs.FileStatus.SNAPSHOT_ENABLED if inode in call.state.snapshots.by_root else 0,
     )
 
@@ -114,21 +114,12 @@ def list_page(
     call: Call, found: Found, start_after: bytes, limit: int
 ) -> tuple[Sequence[bytes], Sequence[int], int]:
     """Names, their inodes, and how many entries come after them."""
-    folder = call.inodes.folders.get(found.inode)
-    if not folder:
+    if found.inode not in call.inodes.folders:
         return [b""], [found.inode], 0
-    call.require(READ | EXECUTE, found.inode, found.path)
-    names: Sequence[bytes] = folder.names
-    children: Sequence[int] = folder.children
-    if found.is_snapshot_list:
-        roots = call.state.snapshots.roots_as_seen(found.inode)
-        names = sorted(roots)
-        children = [roots[name] for name in names]
-    start = bisect_right(names, start_after)
-    page, rows = names[start : start + limit], children[start : start + limit]
-    if found.view:
-        rows = [as_seen(found.view, row) for row in rows]
-    return page, rows, len(names) - start - len(page)
+    folder = call.listed(found)
+    page = dict(islice(folder.entries(start_after), limit))
+    rows = all_as_seen(found.view, list(page.values()))
+    return list(page), rows, folder.count_after(start_after) - len(page)
 
 
 def locate(

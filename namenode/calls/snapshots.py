@@ -12,7 +12,7 @@ from howdah.common.fs_paths import SNAPSHOTS_NAME, split_path
 from howdah.namenode.calls.context import EXECUTE, READ, SNAPSHOTS, Call
 from howdah.namenode.calls.reading import status
 from howdah.namenode.state.inodes import Inodes
-from howdah.namenode.state.snapshots import View, as_seen
+from howdah.namenode.state.snapshots import View, all_as_seen, as_seen
 from howdah.proto import namenode_pb2 as pb
 
 SNAPSHOTS_MAX = 65_536
@@ -82,7 +82,7 @@ def get_snapshottable_dir_listing(
     response, inodes = pb.GetSnapshottableDirListingResponse(), call.inodes
     for root in sorted(filter(call.owns, call.state.snapshots.by_root), key=inodes.path):
         response.listing.directories.add(
-            status=status(call, root, inodes.names[root]),
+            status=status(call, root, inodes.name(root)),
             snapshot_quota=SNAPSHOTS_MAX,
             snapshot_count=len(call.state.snapshots.by_root[root]),
             parent_path=inodes.path(inodes.parents[root]).encode(),
@@ -95,7 +95,10 @@ def get_snapshot_diff_report(
 ) -> pb.GetSnapshotDiffReportResponse:
     root = _require_root(call, call.existing(request.path).inode, request.path)
     names = request.from_snapshot, request.to_snapshot
-    before, after = (_index(call, root, request.path, name) for name in names)
+    views = [_view(call, root, name) if name else () for name in names]
+    older, newer = sorted(views, key=len, reverse=True)
+    changed = set[int]().union(*(each.copies for each in older[: len(older) - len(newer)]))
+    before, after = (_index(call, root, request.path, view, changed) for view in views)
     response, size_bytes = pb.GetSnapshotDiffReportResponse(), 0
     report = response.report
     report.snapshot_root, (report.from_snapshot, report.to_snapshot) = request.path, names
@@ -115,17 +118,28 @@ class _Entry(NamedTuple):
     child_ids: list[int]
 
 
-def _index(call: Call, root: int, root_path: str, snapshot: str) -> dict[int, _Entry]:
-    """Everything in a snapshot, by file id."""
-    inodes, view = call.inodes, _view(call, root, snapshot) if snapshot else ()
-    entries = [_Entry(b"", 0, b"", as_seen(view, root), [])]
-    for path, _, _, inode, child_ids in entries:
-        if folder := inodes.folders.get(inode):
-            call.require(READ | EXECUTE, inode, root_path)
-            for name, child in zip(folder.names, folder.children, strict=True):
-                seen, child_path = as_seen(view, child), path + b"/" + name if path else name
-                child_ids.append(inodes.ids[seen])
-                entries.append(_Entry(child_path, inodes.ids[inode], name, seen, []))
+def _index(
+    call: Call, root: int, root_path: str, view: View, changed: set[int]
+) -> dict[int, _Entry]:
+    """By file id: every folder, and each file that has changed or whose folder has."""
+    inodes, folders = call.inodes, call.inodes.folders
+    top = _Entry(b"", 0, b"", as_seen(view, root), [])
+    entries, unread = [top], [(root, top)]
+    while unread:
+        original, (path, _, _, inode, child_ids) = unread.pop()
+        call.require(READ | EXECUTE, inode, root_path)
+        for page in folders[inode].pages:
+            rows = all_as_seen(view, page.children)
+            is_same = original not in changed and changed.isdisjoint(page.children)
+            if is_same and folders.keys().isdisjoint(rows):
+                continue
+            for name, child, row in zip(page.names(), page.children, rows, strict=True):
+                if original in changed or child in changed or row in folders:
+                    child_ids.append(inodes.ids[row])
+                    child_path = path + b"/" + name if path else name
+                    entries.append(_Entry(child_path, inodes.ids[inode], name, row, []))
+                if row in folders:
+                    unread.append((child, entries[-1]))
     return {inodes.ids[entry.inode]: entry for entry in entries}
 
 

@@ -48,4 +48,4 @@ def _tend(call: Call, trash: str, name: str, now: datetime) -> None:
 
 def _names(call: Call, path: str) -> list[str]:
     folder = call.inodes.folders.get(call.find(path).inode)
-    return [name.decode() for name in folder.names] if folder else []
+    return [name.decode() for name, _ in folder.entries()] if folder else []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 from collections.abc import Sequence
 from contextlib import suppress
-from stat import S_IFDIR, S_IFREG
+from stat import S_IFDIR, S_IFREG, S_ISVTX
 from typing import Any
 
 from howdah.common.errors import InvalidRequest, LimitExceeded, not_found, os_error
@@ -41,7 +41,7 @@ def rename(call: Call, request: pb.RenameRequest) -> pb.Answer:
         return pb.Answer(result=source.inode not in call.inodes.folders)
     path = request.target
     if target.inode in call.inodes.folders:
-        path += "/" + call.inodes.names[source.inode].decode()
+        path += "/" + call.inodes.name(source.inode).decode()
     with suppress(FileNotFoundError, FileExistsError, NotADirectoryError):
         move(call, request.source, path)
         return pb.Answer(result=True)
@@ -97,7 +97,7 @@ def make_file(
         call.require_file(found.inode, found.path)
         call.require(WRITE, found.inode, found.path)
         call.require_removable(found.inode, found.path)
-        parent, name = found.parent, call.inodes.names[found.inode]
+        parent, name = found.parent, call.inodes.name(found.inode)
         call.edit(found.path, delete={"inode": found.inode})
     else:
         _require_addable(call, found, create_parent)
@@ -108,7 +108,7 @@ def make_file(
 
 def remove(call: Call, path: str, recursive: bool) -> None:
     inode = call.existing_to_change(path, "delete")
-    if not recursive and (folder := call.inodes.folders.get(inode)) and folder.names:
+    if not recursive and (folder := call.inodes.folders.get(inode)) and folder.size:
         raise os_error(errno.ENOTEMPTY, path)
     _require_deletable(call, inode, path)
     call.edit(path, delete={"inode": inode})
@@ -125,13 +125,13 @@ def move(
             raise os_error(errno.EEXIST, target_path)
         require_same_kind = call.require_folder if source in inodes.folders else call.require_file
         require_same_kind(replaced, target_path)
-        if replaced in inodes.folders and inodes.folders[replaced].names:
+        if replaced in inodes.folders and inodes.folders[replaced].size:
             raise os_error(errno.ENOTEMPTY, target_path)
         _require_deletable(call, replaced, target_path)
     if to_trash:
         _require_deletable(call, source, source_path)
     _require_movable(call, source, source_path, target, create_parent=False)
-    name = inodes.names[replaced] if replaced else target.missing[0]
+    name = inodes.name(replaced) if replaced else target.missing[0]
     if replaced:
         call.edit(target_path, delete={"inode": replaced})
     call.edit(source_path, move={"inode": source, "parent": target.parent, "name": name})
@@ -181,7 +181,7 @@ def _require_addable(
         raise not_found(found.path)
     call.require(WRITE, found.parent, found.path)
     limit = call.settings.folder_entries_max
-    if adds_entry and len(call.inodes.folders[found.parent].names) >= limit:
+    if adds_entry and call.inodes.folders[found.parent].size >= limit:
         raise LimitExceeded(
             f"the folder {call.inodes.path(found.parent)} has its limit of {limit:,} entries "
             f"({FOLDER_ENTRIES_MAX.key}): spread them over subfolders"
@@ -195,10 +195,16 @@ def _require_deletable(call: Call, inode: int, path: str) -> None:
     _require_no_snapshots(call, call.state.snapshots.roots_under(inode), "deleted")
     if call.is_superuser:
         return
-    for member in call.inodes.subtree(inode):
-        call.require_removable(member, path)
-        if (folder := call.inodes.folders.get(member)) and folder.names:
+    call.require_removable(inode, path)
+    folders = call.inodes.folders
+    for member in filter(folders.__contains__, call.inodes.subtree(inode)):
+        if folders[member].size:
             call.require(READ | WRITE | EXECUTE, member, path)
+        if call.inodes.modes[member] & S_ISVTX and not call.owns(member):
+            children = folders[member].children()
+            owners = map(call.inodes.owners.__getitem__, children)
+            for child in dict(zip(owners, children, strict=True)).values():  # One of each owner's.
+                call.require_removable(child, path)
 
 
 def _require_movable(

@@ -6,10 +6,10 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from howdah.namenode.state.columns import FEW_ROWS, Column, unsigned, view
 
 HOLDER_COLUMNS = 3
 _DEAD_ROWS_MIN = 1024
@@ -29,14 +29,10 @@ class BlockObserver:
     """Told of what edits do to blocks. Replay has nobody to tell."""
 
     def removing(self, block_id: int, row: int, pipeline: Sequence[int]) -> None: ...
+    def removing_all(self, block_ids: Column, rows: Column) -> None: ...
     def reopened(self, block_id: int, row: int) -> None: ...
     def committed(self, block_id: int, row: int, pipeline: Sequence[int]) -> None: ...
     def replication_changed(self, block_id: int, row: int) -> None: ...
-
-
-def view(column: array[int]) -> NDArray[Any]:
-    """The same memory, for numpy. The column cannot grow until the view is dropped."""
-    return np.frombuffer(column, dtype=column.typecode)
 
 
 class BlockTable:
@@ -63,6 +59,9 @@ class BlockTable:
     def row(self, block_id: int) -> int:
         """Of a block that is known to exist."""
         return bisect_left(self.ids, block_id)
+
+    def rows(self, block_ids: Column) -> Column:
+        return np.searchsorted(view(self.ids), block_ids)
 
     def find(self, block_id: int) -> int | None:
         row = bisect_left(self.ids, block_id)
@@ -94,6 +93,19 @@ class BlockTable:
             self.dead_rows += 1
             self.observer.removing(block_id, row, self._stop_writing(block_id))
 
+    def release_all(self, block_ids: array[int]) -> None:
+        """Those of files in the tree. The finished ones that nothing else holds go in one step."""
+        if len(block_ids) > FEW_ROWS:
+            ids = view(block_ids)
+            rows = self.rows(ids)
+            is_plain = (view(self.references)[rows] == 1) & ~np.isin(ids, unsigned(self.writing))
+            view(self.references)[rows[is_plain]] = 0
+            self.dead_rows += int(is_plain.sum())
+            self.observer.removing_all(ids[is_plain], rows[is_plain])
+            block_ids = array("Q", ids[~is_plain].tobytes())
+        for block_id in block_ids:
+            self.release(block_id)
+
     def reopen(self, block_id: int, writing: Writing) -> None:
         self.writing[block_id] = writing
         self.observer.reopened(block_id, self.row(block_id))
@@ -109,7 +121,7 @@ class BlockTable:
 
     def compact(self) -> None:
         """Drops the dead rows, once they are most of the table."""
-        if self.dead_rows > max(_DEAD_ROWS_MIN, len(self)):
+        if self.dead_rows > _DEAD_ROWS_MIN and self.dead_rows > len(self):
             alive = view(self.references) > 0
             for column in [*self.columns.values(), *self.holders]:
                 column[:] = array(column.typecode, view(column)[alive].tobytes())

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 from howdah.common.journal.survey import Survey
 from howdah.namenode.state.block_table import Writing
-from howdah.namenode.state.inodes import ROOT, Folder, Inodes
+from howdah.namenode.state.folder import Folder, Page
 from howdah.namenode.state.namespace import Quota
 from howdah.namenode.state.snapshots import Snapshot
 from howdah.namenode.state.state import VERSION, Gap, State, require_known_version
@@ -29,8 +29,8 @@ def dump(state: State) -> list[bytes]:
 def load(chunks: Iterable[bytes]) -> State:
     state = State()
     inodes, blocks = state.inodes, state.blocks
-    folders, sizes, children = array("I"), array("I"), array("I")
-    columns = _columns(state) | {"folders": folders, "sizes": sizes, "children": children}
+    folders, page_counts, children = array("I"), array("I"), array("I")
+    columns = _columns(state) | {"folders": folders, "pages": page_counts, "children": children}
     for name, pieces in groupby((chunk.partition(b"\0") for chunk in chunks), lambda p: p[0]):
         data = b"".join(piece[2] for piece in pieces)
         if name == b"version":
@@ -38,11 +38,14 @@ def load(chunks: Iterable[bytes]) -> State:
         elif name == b"summary":
             _load_summary(state, Summary.FromString(data))
         elif name == b"names":
-            _load_folders(inodes, zip(folders, sizes, strict=True), children, data.split(b"/"))
+            pages = _pages(data, children)
+            for inode, page_count in zip(folders, page_counts, strict=True):
+                inodes.folders[inode] = Folder(list(islice(pages, page_count)))
         else:
             column = columns[name.decode()]
             del column[:]
             column.frombytes(data)
+    inodes.restore_homes()
     for column in blocks.holders:
         column.frombytes(bytes(len(blocks.ids) * column.itemsize))
     blocks.dead_rows = blocks.references.count(0)
@@ -77,23 +80,17 @@ def _sections(state: State) -> Iterator[tuple[str, bytes]]:
         yield name, column.tobytes()
     folders = state.inodes.folders.values()
     yield "folders", array("I", state.inodes.folders).tobytes()
-    yield "sizes", array("I", [len(folder.names) for folder in folders]).tobytes()
-    yield "children", b"".join([folder.children for folder in folders])
-    yield "names", b"/".join([b"/".join(f.names) for f in folders if f.names]) + b"/"
+    yield "pages", array("I", [len(folder.pages) for folder in folders]).tobytes()
+    pages = [page for folder in folders for page in folder.pages]
+    yield "children", b"".join([page.children for page in pages])
+    yield "names", b"\0".join([page.text for page in pages])
 
 
-def _load_folders(
-    inodes: Inodes, sizes: Iterable[tuple[int, int]], children: array[int], names: list[bytes]
-) -> None:
-    inodes.names = [b""] * len(inodes.ids)
-    start = 0
-    for inode, size in sizes:
-        folder = Folder(names[start : start + size], children[start : start + size])
-        inodes.folders[inode] = folder
-        start += size
-        if inode == ROOT or inodes.parents[inode]:  # Not a snapshot's copy.
-            for child, name in zip(folder.children, folder.names, strict=True):
-                inodes.names[child] = name
+def _pages(names: bytes, children: array[int]) -> Iterator[Page]:
+    end = 0
+    for text in names.split(b"\0"):
+        start, end = end, end + text.count(b"/") - 1
+        yield Page(text, children[start:end])
 
 
 def _summary(state: State) -> Summary:

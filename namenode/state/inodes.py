@@ -6,29 +6,16 @@ An inode is a row's number. Rows are reused, so clients know a file by its id, w
 from __future__ import annotations
 
 from array import array
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from howdah.common.fs_paths import join_path
+from howdah.namenode.state.columns import FEW_ROWS, view
+from howdah.namenode.state.folder import Folder, Page
 
 NONE = 0
 ROOT = 1
 PERMISSION_BITS = 0o1777
-
-
-class Folder:
-    """Entries in name order, which is the order of a listing."""
-
-    __slots__ = ("children", "names")
-
-    def __init__(self, names: list[bytes], children: array[int]) -> None:
-        self.names = names
-        self.children = children
-
-    def find(self, name: bytes) -> int:
-        names = self.names
-        index = bisect_left(names, name)
-        return self.children[index] if index < len(names) and names[index] == name else NONE
+_NO_PAGE = Page(b"/", array("I"))
 
 
 class Inodes:
@@ -45,7 +32,7 @@ class Inodes:
         self.lengths = array("Q", [0])
         self.first_blocks = array("Q", [0])  # 0 if there is none.
         self.columns = dict(vars(self))
-        self.names = [b""]
+        self.homes = [_NO_PAGE]  # The page with the name of each inode that has a parent.
         self.later_blocks: dict[int, array[int]] = {}
         self.folders: dict[int, Folder] = {}
         self.free = array("I")
@@ -71,35 +58,57 @@ class Inodes:
             column[copy] = column[inode]
         self.parents[copy] = NONE
         if folder := self.folders.get(inode):
-            self.folders[copy] = Folder(folder.names[:], folder.children[:])
+            self.folders[copy] = folder.copy()
         elif inode in self.later_blocks:
             self.later_blocks[copy] = self.later_blocks[inode][:]
         return copy
 
-    def release(self, inode: int) -> None:
-        for column in self.columns.values():
-            column[inode] = 0
-        self.names[inode] = b""
-        self.folders.pop(inode, None)
-        self.later_blocks.pop(inode, None)
-        self.free.append(inode)
+    def release(self, inodes: array[int]) -> None:
+        if len(inodes) > FEW_ROWS:
+            for column in self.columns.values():
+                view(column)[view(inodes)] = 0
+        else:
+            for inode in inodes:
+                for column in self.columns.values():
+                    column[inode] = 0
+        homes, folders, later_blocks = self.homes, self.folders, self.later_blocks
+        for inode in inodes:
+            homes[inode] = _NO_PAGE
+            if inode in folders:
+                del folders[inode]
+            elif inode in later_blocks:
+                del later_blocks[inode]
+        self.free.extend(inodes)
 
     def link(self, parent: int, name: bytes, inode: int) -> None:
-        folder = self.folders[parent]
-        index = bisect_left(folder.names, name)
-        folder.names.insert(index, name)
-        folder.children.insert(index, inode)
+        self.folders[parent].add(name, inode, self.homes)
         self.parents[inode] = parent
-        self.names[inode] = name
 
     def unlink(self, inode: int) -> None:
-        folder = self.folders[self.parents[inode]]
-        index = bisect_left(folder.names, self.names[inode])
-        del folder.names[index], folder.children[index]
+        self.folders[self.parents[inode]].remove(self.homes[inode], inode)
+
+    def restore_homes(self) -> None:
+        """After loading the folders."""
+        self.homes = homes = [_NO_PAGE] * len(self.ids)
+        for inode, folder in self.folders.items():
+            if inode == ROOT or self.parents[inode]:  # Not a snapshot's copy.
+                for page in folder.pages:
+                    for child in page.children:
+                        homes[child] = page
+
+    def name(self, inode: int) -> bytes:
+        return self.homes[inode].name_of(inode) if self.parents[inode] else b""
 
     def blocks(self, inode: int) -> list[int]:
         first = self.first_blocks[inode]
         return [first, *self.later_blocks.get(inode, ())] if first else []
+
+    def blocks_of_all(self, inodes: array[int]) -> array[int]:
+        if len(inodes) <= FEW_ROWS:
+            return array("Q", [block_id for inode in inodes for block_id in self.blocks(inode)])
+        firsts = view(self.first_blocks)[view(inodes)]
+        later = filter(None, map(self.later_blocks.get, inodes))
+        return array("Q", b"".join([firsts[firsts > 0].tobytes(), *later]))
 
     def last_block(self, inode: int) -> int:
         later = self.later_blocks.get(inode)
@@ -118,20 +127,19 @@ class Inodes:
             yield inode
             inode = self.parents[inode]
 
-    def subtree(self, inode: int) -> list[int]:
+    def subtree(self, inode: int) -> array[int]:
         """The inode and all below it, each folder before its entries."""
-        found = [inode]
-        for member in found:
-            if folder := self.folders.get(member):
-                found.extend(folder.children)
+        found = array("I", [inode])
+        for folder in filter(None, map(self.folders.get, found)):
+            found.extend(folder.children())
         return found
 
     def path(self, inode: int) -> str:
-        return join_path([self.names[member] for member in self.lineage(inode)][-2::-1])
+        return join_path([self.name(member) for member in self.lineage(inode)][-2::-1])
 
     def _grow(self, rows: int = 256) -> None:
-        start = len(self.names)
+        start = len(self.homes)
         for column in self.columns.values():
             column.frombytes(bytes(rows * column.itemsize))
-        self.names += [b""] * rows
+        self.homes += [_NO_PAGE] * rows
         self.free.extend(reversed(range(start, start + rows)))

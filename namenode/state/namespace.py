@@ -12,7 +12,9 @@ from itertools import accumulate
 from stat import S_IFDIR
 
 from howdah.namenode.state.block_table import BlockTable, Writing
-from howdah.namenode.state.inodes import NONE, PERMISSION_BITS, Folder, Inodes
+from howdah.namenode.state.columns import FEW_ROWS, total, view
+from howdah.namenode.state.folder import Folder
+from howdah.namenode.state.inodes import NONE, PERMISSION_BITS, Inodes
 from howdah.namenode.state.snapshots import Snapshot, Snapshots
 from howdah.proto import edits_pb2 as edits
 
@@ -57,10 +59,20 @@ class Namespace:
     def space(self, inode: int) -> int:
         return self.charged_length(inode) * self.inodes.replications[inode]
 
+    def space_of_all(self, members: array[int]) -> int:
+        if len(members) <= FEW_ROWS:
+            return sum(map(self.space, members))
+        lengths, replications, rows = self.inodes.lengths, self.inodes.replications, view(members)
+        unwritten = sum(
+            self.space(inode) - lengths[inode] * replications[inode]
+            for inode in filter(self.leases.__contains__, members)
+        )
+        return total(view(lengths)[rows] * view(replications)[rows]) + unwritten
+
     def usage(self, inode: int) -> tuple[int, int]:
         """The names and the space that a subtree takes of any quota over it."""
         members = self.inodes.subtree(inode)
-        return len(members), sum(map(self.space, members))
+        return len(members), self.space_of_all(members)
 
     def new_inode(self, mode: int, owner: str, group: int) -> int:
         inodes = self.inodes
@@ -71,7 +83,7 @@ class Namespace:
         inodes.groups[inode] = group
         inodes.modified_ms[inode] = self.time_ms
         if mode & S_IFDIR:
-            inodes.folders[inode] = Folder([], array("I"))
+            inodes.folders[inode] = Folder()
         else:
             inodes.accessed_ms[inode] = self.time_ms
         return inode
@@ -170,9 +182,10 @@ class Namespace:
 
     def apply_drop_block(self, edit: edits.DropBlock) -> None:
         space = self._before_resize(edit.inode)
+        self._disown_last_block(edit.inode)
         *kept, dropped = self.inodes.blocks(edit.inode)
         self.inodes.set_blocks(edit.inode, kept)
-        self._let_go(dropped)
+        self.blocks.release(dropped)
         self._after_resize(edit.inode, space)
 
     def apply_close(self, edit: edits.Close) -> None:
@@ -236,22 +249,21 @@ class Namespace:
         if newest := self.snapshots.newest_over(parent):
             self.snapshots.preserve(newest, members)
         if folders := self.quotas_over(parent):
-            self._charge(folders, -len(members), -sum(map(self.space, members)))
+            self._charge(folders, -len(members), -self.space_of_all(members))
         inodes.unlink(inode)
-        for member in members:
-            if member in inodes.folders:
+        for member in filter(self.leases.__contains__, members):
+            self._close(member)
+            self._disown_last_block(member)
+        if inode in inodes.folders:
+            for member in filter(inodes.folders.__contains__, members):
                 self.quotas.pop(member, None)
                 self.snapshots.by_root.pop(member, None)
-            elif member in self.leases:
-                self._close(member)
-            for block_id in inodes.blocks(member):
-                self._let_go(block_id)
-            inodes.release(member)
+        self.blocks.release_all(inodes.blocks_of_all(members))
+        inodes.release(members)
 
-    def _let_go(self, block_id: int) -> None:
-        if writing := self.blocks.writing.get(block_id):
+    def _disown_last_block(self, inode: int) -> None:
+        if writing := self.blocks.writing.get(self.inodes.last_block(inode)):
             writing.inode = NONE
-        self.blocks.release(block_id)
 
     def _open(self, inode: int, holder: Holder) -> None:
         self.leases[inode] = holder

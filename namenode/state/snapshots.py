@@ -7,6 +7,7 @@ itself and the later snapshots noted it, or else as it is now.
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -32,6 +33,13 @@ def as_seen(view: View, inode: int) -> int:
         if inode in snapshot.copies:
             return snapshot.copies[inode]
     return inode
+
+
+def all_as_seen(view: View, inodes: Sequence[int]) -> Sequence[int]:
+    seen = inodes
+    for snapshot in reversed(view):
+        seen = list(map(snapshot.copies.get, inodes, seen))
+    return seen
 
 
 class Snapshots:
@@ -94,14 +102,16 @@ class Snapshots:
     def delete(self, root: int, name: str) -> None:
         snapshots = self.by_root[root]
         index = len(snapshots) - len(self.view(root, name))
+        unneeded = array("I")
         for inode, copy in snapshots.pop(index).copies.items():
             if index and inode not in snapshots[index - 1].copies:
                 snapshots[index - 1].copies[inode] = copy  # The older one saw it through this one.
             elif copy:
-                for block_id in self._inodes.blocks(copy):
-                    self.held.unpin(root, block_id)
-                    self._blocks.release(block_id)
-                self._inodes.release(copy)
+                unneeded.append(copy)
+        for block_id in self._inodes.blocks_of_all(unneeded):
+            self.held.unpin(root, block_id)
+            self._blocks.release(block_id)
+        self._inodes.release(unneeded)
 
     def _copy(self, inode: int) -> int:
         copy = self._inodes.copy(inode)

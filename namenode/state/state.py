@@ -124,8 +124,8 @@ class State(Namespace):
         snapshots = [s for series in self.snapshots.by_root.values() for s in series]
         copies = [row for snapshot in snapshots for row in snapshot.copies.values() if row]
         rows = sorted([*live, *copies, *inodes.free])
-        require(rows == list(range(1, len(inodes.names))), "each row has one use")
-        references = Counter(block for inode in live + copies for block in inodes.blocks(inode))
+        require(rows == list(range(1, len(inodes.ids))), "each row has one use")
+        references = Counter(block for row in [*live, *copies] for block in inodes.blocks(row))
         references.update(w.source_id for w in blocks.writing.values() if w.source_id)
         counted = {i: n for i, n in zip(blocks.ids, blocks.references, strict=True) if n}
         require(references == counted and len(blocks) == len(counted), "references are counted")
@@ -145,8 +145,8 @@ class State(Namespace):
         length = sum(map(self.blocks.length, inodes.blocks(inode)))
         require(length == inodes.lengths[inode], "a file is as long as its blocks")
         if folder := inodes.folders.get(inode):
-            require(folder.names == sorted(set(folder.names)), "entries are in order")
-            for name, child in zip(folder.names, folder.children, strict=True):
-                require(
-                    (inodes.parents[child], inodes.names[child]) == (inode, name), "links agree"
-                )
+            names = [name for name, _ in folder.entries()]
+            require(names == sorted(set(names)) and len(names) == folder.size, "names are in order")
+            for name, child in folder.entries():
+                links = inodes.parents[child], inodes.name(child), folder.find(name)
+                require(links == (inode, name, child), "links agree")
