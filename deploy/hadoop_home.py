@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import io
 import socket
-import sysconfig
 import time
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
@@ -22,6 +20,7 @@ from howdah.common.security.tokens import KIND, Token
 from howdah.common.settings.cluster import DEFAULT_FS, RETRY_PATIENCE_S
 from howdah.common.settings.failover import HADOOP_ADDRESSES
 from howdah.common.settings.namenode import BLOCK_SIZE, REPLICATION
+from howdah.deploy.scripts import scripts_folder
 from howdah.proto import hdfs_pb2
 from howdah.proto.token_file_pb2 import TokenFile
 
@@ -42,10 +41,11 @@ def export(config: Config) -> dict[str, str]:
     for folder in (conf, root / "bin", (root / _STREAMING_JAR).parent):
         folder.mkdir(parents=True, exist_ok=True)
     (root / _STREAMING_JAR).touch()
+    scripts = scripts_folder()
     for command in _COMMANDS:
         link = root / "bin" / command
         link.unlink(missing_ok=True)
-        link.symlink_to(Path(sysconfig.get_path("scripts"), command))
+        link.symlink_to(scripts / command)
     (conf / "core-site.xml").write_bytes(_xml(_core_site(config)))
     (conf / "hdfs-site.xml").write_bytes(_xml(_hdfs_site(config)))
     write_secret(token_file, _token_file(config, Token.decode(token)))

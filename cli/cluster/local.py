@@ -16,6 +16,8 @@ from howdah.deploy.local import LocalDaemons
 
 def up(argv: list[str]) -> int:
     """Starts a cluster on this machine. Run again, it starts whatever is down."""
+    from howdah.deploy.scripts import path_advice
+
     parser = new_parser("up", up.__doc__, definitions="a setting to save in cluster.yaml")
     parser.add_argument("--nodes", type=int, metavar="N", help="1 at first; it may only grow")
     parser.add_argument(
@@ -39,6 +41,8 @@ def up(argv: list[str]) -> int:
     print(f"Howdah is up, with {nodes} node{'s' * (nodes > 1)}, in {daemons.config.home}")
     print(f"  files    {daemons.config[DEFAULT_FS]}")
     print(f"  console  {sign_in_link(daemons.config)}")
+    if advice := path_advice():
+        print(advice, file=sys.stderr)
     if was_running and options.definitions:
         print(
             "Running daemons keep their old settings until `howdah down` and `howdah up`.",

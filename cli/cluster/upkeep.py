@@ -62,4 +62,6 @@ def rotate(argv: list[str]) -> int:
             "The old key and certificates still work. Issue new tokens to the users, let the jobs "
             "that are running end, and run `howdah rotate finish`."
         )
+    elif config[HOSTS] or config[LOCAL_NODES]:
+        print("The old key and certificates are void, and so is every token that they signed.")
     return 0

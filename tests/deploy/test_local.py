@@ -4,6 +4,7 @@ import getpass
 import json
 import random
 import socket
+import sys
 
 import psutil
 import pytest
@@ -61,6 +62,14 @@ def test_up_again_leaves_running_daemons_alone(cluster):
     before = status(cluster)
     cluster.run("howdah", "up")
     assert status(cluster) == before
+
+
+def test_up_says_when_hdfs_is_another_program(cluster, tmp_path):
+    assert not cluster.run("howdah", "up").stderr
+    (tmp_path / "hdfs").touch(0o755)
+    shadowed = cluster.environment | {"PATH": f"{tmp_path}:{cluster.environment['PATH']}"}
+    advice = cluster.run(sys.executable, "-m", "howdah", "up", env=shadowed).stderr
+    assert f"{tmp_path}/hdfs, which is not Howdah's: put {sys.prefix}/bin first" in advice
 
 
 def test_a_cluster_grows_and_never_shrinks(tmp_path):
