@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from google.protobuf.descriptor import ServiceDescriptor
 
 from howdah.common import addresses
+from howdah.common.collector import collect_while_serving
 from howdah.common.config import Config
 from howdah.common.http.listening import serving_http
 from howdah.common.monitoring.monitor import Monitor
@@ -88,6 +89,7 @@ class Daemon:
 
     def ready(self, **ports: int) -> None:
         """Tells whoever started this daemon that it serves: a worker, once it has registered."""
+        collect_while_serving()
         self.monitor.is_ready = True
         ports["metrics"] = self._monitor_port
         announce(self.folder, ports)

@@ -9,7 +9,7 @@ from multiprocessing import get_context
 from benchmarks import million_files
 from benchmarks.bench import Bench, Comparison, Figure, Results, median
 from benchmarks.systems import Hadoop, Howdah
-from howdah.common.collector import collect_rarely
+from howdah.common.collector import collect_while_serving
 from howdah.testing.cluster import LocalCluster
 from tests.resourcemanager.simulation import allocation_workload
 
@@ -52,8 +52,8 @@ def scheduler(bench: Bench) -> Results:
 
 
 def _allocations_per_s(policy: str) -> float:
-    """As in the daemon: a process of its own, with the collector set as every command sets it."""
-    collect_rarely()
+    """As in the daemon: a process of its own, with the collector set as it is there."""
+    collect_while_serving()
     with redirect_stdout(sys.stderr):  # It prints its seed.
         simulation = allocation_workload(policy)
     return simulation.allocations / simulation.core_seconds
