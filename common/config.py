@@ -72,7 +72,7 @@ class Config:
         return yaml.dump(dict(self.values), Dumper=PlainDumper, allow_unicode=True)
 
     def save(self) -> None:
-        """Brings `cluster.yaml` up to date, keeping its order and its comments."""
+        """Brings `cluster.yaml` up to date, keeping its order, its comments and any link to it."""
         from howdah.common.durable import replace_file
 
         path = self.home / FILE_NAME
@@ -80,8 +80,9 @@ class Config:
         changed = {key: raw for key, raw in self.values.items() if stored.get(key) != raw}
         if not changed:
             return
-        text = _edited(_text_of(path) if path.exists() else "", changed)
-        replace_file(path, text.encode())
+        # It may hold keys to S3, so a mode that its owner chose stays.
+        text, mode = (_text_of(path), path.stat().st_mode) if path.exists() else ("", 0o644)
+        replace_file(path.resolve(), _edited(text, changed).encode(), mode)
 
 
 def default_home() -> Path:

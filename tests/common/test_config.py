@@ -72,6 +72,13 @@ def test_a_file_in_any_style_survives_saving(tmp_path, content):
     assert Config.load(tmp_path).values == {"dfs.replication": "2", **changes}
 
 
+def test_saving_keeps_a_private_file_private_and_a_link_a_link(tmp_path):
+    (kept := tmp_path / "kept.yaml").touch(0o600)
+    (tmp_path / "cluster.yaml").symlink_to(kept)
+    Config.load(tmp_path).override({TLS_ENABLED.key: True}).save()
+    assert (kept.read_text(), kept.stat().st_mode & 0o777) == ("howdah.tls.enabled: true\n", 0o600)
+
+
 def test_a_file_of_comments_takes_settings(tmp_path):
     load(tmp_path, "---\n# None yet.\n").override({TLS_ENABLED.key: True}).save()
     assert Config.load(tmp_path)[TLS_ENABLED]
