@@ -1,5 +1,7 @@
 """What all five commands do with help, versions and mistakes."""
 
+import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -31,6 +33,15 @@ def test_each_howdah_command_explains_itself(name, capsys):
     with suppress(SystemExit):
         howdah.howdah(["help", name])
     assert f"usage: howdah {name}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("redirection", "complaint"), [(">&-", ""), (">/dev/full", "howdah: No space left on device\n")]
+)
+def test_output_that_goes_nowhere_brings_no_traceback(redirection, complaint):
+    command = ["sh", "-c", f'"$0" -m howdah help {redirection}', sys.executable]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (bool(complaint), complaint)
 
 
 def test_a_mistyped_command_gets_the_nearest(capsys):
