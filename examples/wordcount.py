@@ -11,10 +11,6 @@ class WordCount(Job):
     aggregate = "count"
 
     def map_batch(self, offsets: Any, lines: Any) -> Iterator[tuple[Any, Any]]:
-        import pyarrow.compute as pc  # Here, so that submitting the job need not load it.
+        from howdah.mapreduce.arrays import words  # Here, so that submitting need not load Arrow.
 
-        words = pc.ascii_split_whitespace(lines).flatten()
-        lengths = pc.binary_length(words)
-        if pc.min(lengths).as_py() == 0:  # Left by blank lines, and by space at either end.
-            words = words.filter(pc.greater(lengths, 0))
-        yield words, None
+        yield words(lines), None

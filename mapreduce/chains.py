@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, starmap
 from typing import Any, TypeAlias
 
-from howdah.mapreduce.job import Job, Pairs
+from howdah.mapreduce.job import Job, Pairs, refusing_tuples
 
 Method: TypeAlias = Callable[[Any, Any, Any], Pairs]
 
@@ -17,9 +17,10 @@ def chained(first: Method, *mappers: Method) -> Method:
 
     `map = chained(parse, clean)` and `reduce = chained(total, keep_large)`
     """
+    head, mappers = refusing_tuples(first), tuple(map(refusing_tuples, mappers))
 
     def method(self: Any, key: Any, value: Any) -> Pairs:
-        return _through(mappers, self, first(self, key, value))
+        return _through(mappers, self, head(self, key, value))
 
     method.later_mappers = (*_later_mappers(first), *mappers)  # type: ignore[attr-defined]
     return method

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, wraps
 from operator import index
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -104,7 +105,7 @@ class Job:
         return ((key, value) for value in values)
 
     def reduce(self, key: Any, values: Iterable[Any], /) -> Pairs:
-        """`values` can be read once, and may be larger than memory."""
+        """`values` may be larger than memory, so a second loop over it is an error."""
         return ((key, value) for value in values)
 
     #: `def partition(self, key, reducers)` picks a key's reducer, in place of the hash.
@@ -147,6 +148,23 @@ def overrides(job: type[Job], method: str) -> bool:
     return getattr(job, method) is not getattr(Job, method)
 
 
+def refusing_tuples(method: Callable[..., Pairs]) -> Callable[..., Pairs]:
+    """After `return key, value`, a key and a value that are pairs would pass for two records."""
+    from inspect import isgeneratorfunction
+
+    @wraps(method)
+    def checked(*arguments: Any, **options: Any) -> Pairs:
+        pairs = method(*arguments, **options)
+        if isinstance(pairs, tuple) and len(pairs) > 1:
+            raise InvalidRequest(
+                f"a job's methods yield (key, value) pairs, but one returned {reprlib.repr(pairs)}; "
+                "write `yield key, value`, or return a list of pairs"
+            )
+        return pairs
+
+    return method if isgeneratorfunction(method) else checked
+
+
 def declared_fields(job: type[Job], attribute: str) -> list[Field]:
     try:
         return parse_fields(getattr(job, attribute))
@@ -165,13 +183,8 @@ def check_job(job: type[Job]) -> None:
         declared_fields(job, attribute)
     if job.compress:
         codec_named(job.compress)
-    if (
-        problem := _wrong_value(job)
-        or _wrong_names(job)
-        or _wrong_mix(job)
-        or _wrong_reading(job)
-        or job.wrong_declaration()
-    ):
+    problem = _wrong_value(job) or _wrong_names(job) or _wrong_mix(job) or job.wrong_declaration()
+    if problem:
         raise InvalidRequest(f"{job.__name__}: {problem}")
 
 
@@ -214,13 +227,6 @@ def _wrong_names(job: type[Job]) -> str | None:
     if job.inputs and strays and not (overrides(job, "map") or overrides(job, "map_batch")):
         return f"{min(strays)} would never be called; its inputs are {', '.join(job.inputs)}"
     return None
-
-
-def _wrong_reading(job: type[Job]) -> str | None:
-    from howdah.mapreduce.rereading import second_reading
-
-    steps = [getattr(job, name) for name in ("reduce", "combine") if overrides(job, name)]
-    return next(filter(None, map(second_reading, steps)), None)
 
 
 def _calls_hash(function: Callable[..., int]) -> bool:

@@ -186,16 +186,28 @@ def as_text(column: pa.Array) -> pa.Array:
         column = column.cast(pa.string())
     if column.type == pa.string() or is_bytes(column.type):
         return column.cast(pa.binary())
-    objects = to_objects(column)
     if column.type == pa.float64() and not column.null_count:
-        return pa.array(list(map(repr, objects)), pa.binary())
+        return _floats_as_text(column)
     return pa.array(
         [
             item if item is None or isinstance(item, bytes) else _to_bytes(str(item))
-            for item in objects
+            for item in to_objects(column)
         ],
         pa.binary(),
     )
+
+
+def _floats_as_text(column: pa.Array) -> pa.Array:
+    """As `repr` writes them. Arrow finds the same digits faster, but has other exponents."""
+    numbers = column.to_numpy()
+    endings = pc.if_else(np.floor(numbers) == numbers, b".0", b"")
+    texts = pc.binary_join_element_wise(column.cast(pa.string()).view(pa.binary()), endings, b"")
+    sizes = np.abs(numbers)
+    is_plain = (sizes >= 1e-4) & (sizes < 1e10) | (sizes == 0)
+    if is_plain.all():
+        return texts
+    others = pa.array(list(map(repr, numbers[~is_plain].tolist())), pa.binary())
+    return pc.replace_with_mask(texts, ~is_plain, others)
 
 
 def _to_bytes(text: str) -> bytes:

@@ -57,17 +57,12 @@ class Records:
         return self._each(lambda column: column[start:end])
 
     @staticmethod
-    def imply_keys(batches: Sequence[Records]) -> bool:
-        """Whether these batches would still need no column of keys if they were one."""
-        if any(batch.keys is not None for batch in batches):
-            return False
-        return len({batch._is_text() for batch in batches}) == 1
-
-    @staticmethod
     def concatenate(batches: Sequence[Records]) -> Records:
         if len(batches) == 1:
             return batches[0]
-        implies_keys = Records.imply_keys(batches)
+        implies_keys = all(batch.keys is None for batch in batches) and (
+            len({batch._is_text() for batch in batches}) == 1
+        )
         return Records(
             concatenate([batch.group for batch in batches]),
             None if batches[0].rank is None else concatenate([batch.rank for batch in batches]),
@@ -106,11 +101,8 @@ class Pile:
         self.nbytes += records.nbytes
 
     def take_all(self) -> Records:
-        return Records.concatenate(self.take_batches())
-
-    def take_batches(self) -> list[Records]:
         batches, self._batches, self.rows, self.nbytes = self._batches, [], 0, 0
-        return batches
+        return Records.concatenate(batches)
 
 
 def read_frames(read: Callable[[int], Any]) -> Iterator[Records]:

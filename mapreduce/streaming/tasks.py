@@ -12,7 +12,7 @@ from howdah.common.settings.streaming import KEY_FIELD_SEPARATOR
 from howdah.mapreduce.counters import MAP_OUTPUT_RECORDS, REDUCE_OUTPUT_RECORDS
 from howdah.mapreduce.formats.base import Piece
 from howdah.mapreduce.job import Job
-from howdah.mapreduce.shuffle.combining import combined
+from howdah.mapreduce.shuffle.combining import combined, piled
 from howdah.mapreduce.shuffle.partitioning import Partitioner
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sender import Sender
@@ -50,14 +50,12 @@ def run_reduce(attempt: Attempt, outputs: MapOutputs, maps: int) -> None:
 
 
 def _mapped(attempt: Attempt, steps: TaskSteps, reader: Mapper, split: Split) -> Iterator[Batch]:
-    """A split may pack many files. Each gets a process, whose environment names it."""
     pieces = reader.chunks_by_piece()
     # A map without a record still runs its command, which may have something to say.
     first = next(pieces, None) or (split.pieces[0] if split.pieces else Piece("", 0, 0, 0), ())
-    for piece, chunks in chain([first], pieces):
-        for batch in steps.map(piece, chunks):
-            attempt.progress.counters.add(MAP_OUTPUT_RECORDS, batch.records)
-            yield batch
+    for batch in steps.map(chain([first], pieces)):
+        attempt.progress.counters.add(MAP_OUTPUT_RECORDS, batch.records)
+        yield batch
 
 
 def _shuffle(
@@ -67,7 +65,7 @@ def _shuffle(
     arranged = _arranged(steps.order, batches)
     if steps.has_combiner:
         # Hadoop combines every record, and scripts have come to rely on that.
-        arranged = combined(arranged, partial(_combine, steps), budget, counters, always=True)
+        arranged = combined(arranged, partial(_combine, steps, budget), counters, always=True)
         budget //= 4
     partitioner = _partitioner(attempt, steps.order)
     sender = Sender(output, partitioner, attempt.reducers, budget, attempt.scratch, counters)
@@ -77,9 +75,8 @@ def _shuffle(
         sender.finish()
 
 
-def _combine(steps: TaskSteps, pile: list[Records]) -> Iterator[Records]:
-    records = Records.concatenate(pile)
-    pile.clear()
+def _combine(steps: TaskSteps, budget: int, batches: Iterator[Records]) -> Iterator[Records]:
+    records = piled(batches, budget)
     return _arranged(steps.order, steps.combine(Sorted(records, BATCH_BYTES).groups()))
 
 

@@ -15,7 +15,8 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from howdah.mapreduce.job import Job, Pairs, PairStream
+from howdah.common.errors import InvalidRequest
+from howdah.mapreduce.job import Job, Pairs, PairStream, refusing_tuples
 from howdah.mapreduce.shuffle.columns import (
     BadRecord,
     constant_column,
@@ -106,7 +107,8 @@ def _expecting_pairs() -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         *_, (frame, _) = walk_tb(error.__traceback__)
-        if frame.f_globals is not globals() or isinstance(error, BadRecord):
+        is_ours = frame.f_globals.get("__name__") in (__name__, refusing_tuples.__module__)
+        if not is_ours or isinstance(error, InvalidRequest):
             raise
         raise BadRecord(
             f"a job's methods must take a key and a value, and yield (key, value) pairs: {error}"

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice, repeat
 from typing import Any, TypeAlias
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.job import Pairs
+from howdah.mapreduce.shuffle.aggregates import Aggregator
 from howdah.mapreduce.shuffle.columns import to_objects
-from howdah.mapreduce.shuffle.combining import Numbered
+from howdah.mapreduce.shuffle.combining import folded, piled
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Groups, Sorted
 from howdah.mapreduce.task.running import Place
@@ -22,39 +24,71 @@ Step: TypeAlias = Callable[[Any, Iterable[Any]], Pairs]
 _KEYS_AT_ONCE = 16 * 1024
 
 
+class Values:
+    """A group's values. A loop gets the plain iterator, so the guard costs nothing for each."""
+
+    __slots__ = ("_is_taken", "_iterator")
+
+    def __init__(self, iterator: Iterator[Any]) -> None:
+        self._iterator = iterator
+        self._is_taken = False
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._is_taken:
+            raise InvalidRequest(
+                "a key's values stream, and this is a second loop over them; begin with "
+                "`values = list(values)` to read them again, or `values = iter(values)` to read on"
+            )
+        self._is_taken = True
+        return self._iterator
+
+    def __next__(self) -> Any:
+        return next(self._iterator)
+
+
 def reduce_calls(reduce: Step, batches: Iterator[Groups], place: Place) -> Iterator[Pairs]:
     return chain.from_iterable(_Caller(reduce, "reducing", place, batches).calls())
 
 
-def combine_calls(combine: Step, batches: list[Records], place: Place) -> Iterator[Pairs]:
-    """Empties `batches`."""
-    if (value := _only_integer([batch.values for batch in batches])) is not None:
-        return chain.from_iterable(_tallied_calls(combine, batches, value, place))
-    records = Records.concatenate(batches)
-    batches.clear()
-    groups = Sorted(records, BATCH_BYTES, in_any_order=True).groups()
-    return chain.from_iterable(_Caller(combine, "combining", place, groups).calls())
+def combine_calls(
+    combine: Step, batches: Iterator[Records], budget_bytes: int, place: Place
+) -> Iterator[Iterator[Pairs]]:
+    """One round of combining, in stretches of calls. The mapper runs only between those."""
+    unlike = [next(batches)]
+    if (value := _only_integer(unlike[0].values)) is not None:
+        # As in any counting job. A group is then known by its size, and no value need be held.
+        counting = Aggregator(["count"])
+
+        def alike(first: Records) -> Iterator[Records]:
+            for records in chain([first], batches):
+                if _only_integer(records.values) != value:
+                    unlike.append(records)
+                    return
+                yield replace(records, values=counting.states(records.values))
+
+        tallies = folded(alike(unlike.pop()), counting.totals(), budget_bytes)
+        yield chain.from_iterable(_tallied_calls(combine, tallies, value, place))
+        del tallies
+    if unlike:
+        pile = Sorted(piled(chain(unlike, batches), budget_bytes), BATCH_BYTES, in_any_order=True)
+        yield chain.from_iterable(_Caller(combine, "combining", place, pile.groups()).calls())
 
 
-def _only_integer(columns: list[pa.Array]) -> int | None:
-    if any(column.type != pa.int64() or column.null_count for column in columns):
+def _only_integer(column: pa.Array) -> int | None:
+    if column.type != pa.int64() or column.null_count:
         return None
-    extremes = pc.min_max(pa.chunked_array(columns)).as_py()
-    return extremes["min"] if extremes["min"] == extremes["max"] else None
+    numbers = column.to_numpy()
+    return int(numbers[0]) if (numbers == numbers[0]).all() else None
 
 
 def _tallied_calls(
-    combine: Step, batches: list[Records], value: int, place: Place
+    combine: Step, tallies: Records, value: int, place: Place
 ) -> Iterator[Iterable[Pairs]]:
-    """Where every value is the same, as in any counting job, a group is known by its size."""
-    groups = Numbered(batches)
-    tallies = groups.with_values(pa.array(groups.sizes()))
-    batches.clear()
     for start in range(0, len(tallies), _KEYS_AT_ONCE):
         some = tallies.slice(start, start + _KEYS_AT_ONCE)
-        values = list(map(repeat, repeat(value), some.values.to_pylist()))
+        values = list(map(repeat, repeat(value), some.values.field(0).to_pylist()))
         keys = place.follow_groups("combining", to_objects(some.key_column()), values)
-        yield map(combine, keys, values)
+        yield map(combine, keys, map(Values, values))
 
 
 class _Caller:
@@ -74,10 +108,10 @@ class _Caller:
         self._load()
         while self._keys:
             keys = self._place.follow_groups(self._verb, self._keys, self._values)
-            yield map(self._step, islice(keys, len(self._keys) - 1), self._values)
+            yield map(self._step, islice(keys, len(self._keys) - 1), map(Values, self._values))
             key = next(keys)
             parts = self._parts_of_last_group(key)
-            yield [self._step(key, chain.from_iterable(parts))]
+            yield [self._step(key, Values(chain.from_iterable(parts)))]
             deque(parts, maxlen=0)  # The job need not read all of its values.
 
     def _parts_of_last_group(self, key: Any) -> Iterator[Iterator[Any]]:

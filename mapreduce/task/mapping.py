@@ -11,11 +11,11 @@ from howdah.mapreduce.chains import as_if_from
 from howdah.mapreduce.counters import MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS
 from howdah.mapreduce.formats.base import Chunk, Piece
 from howdah.mapreduce.inputs import for_input
-from howdah.mapreduce.job import Job, Pairs, overrides
+from howdah.mapreduce.job import Job, Pairs, aggregates_of, overrides
 from howdah.mapreduce.joins import Join
 from howdah.mapreduce.shuffle import partitioning
 from howdah.mapreduce.shuffle.aggregates import Aggregator
-from howdah.mapreduce.shuffle.combining import combined
+from howdah.mapreduce.shuffle.combining import combined, folded
 from howdah.mapreduce.shuffle.ordering import Ordering, by_key
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sender import Sender
@@ -62,9 +62,12 @@ def run_map(
 def _shuffle(job: Job, place: Place, batches: Iterator[Columns], sender: Sender) -> None:
     ordering = Ordering(type(job))
     if job.aggregate:
-        aggregator = Aggregator(type(job))
-        states = (ordering.arrange(keys, aggregator.states(values)) for keys, values in batches)
-        arranged = _combined(job, states, aggregator.combine)
+        aggregator, budget = Aggregator(aggregates_of(type(job))), budget_bytes(job.attempt)
+        arranged = combined(
+            (ordering.arrange(keys, aggregator.states(values)) for keys, values in batches),
+            lambda some: [folded(some, aggregator.totals(), budget)],
+            job.attempt.progress.counters,
+        )
     else:
         batches = _python_combined(job, place, batches) if _combines(job) else batches
         arranged = starmap(ordering.arrange, batches)
@@ -79,20 +82,14 @@ def _combines(job: Job) -> bool:
     return has_combiner or bool(job.aggregate)
 
 
-def _combined(
-    job: Job, batches: Iterable[Records], combine: Callable[[list[Records]], Iterable[Records]]
-) -> Iterator[Records]:
-    return combined(batches, combine, budget_bytes(job.attempt), job.attempt.progress.counters)
-
-
 def _python_combined(job: Job, place: Place, batches: Iterator[Columns]) -> Iterator[Columns]:
-    def combine(pile: list[Records]) -> Iterator[Records]:
-        with place.aside():
-            yield from starmap(
-                by_key, columns_of(job, place, combine_calls(job.combine, pile, place))
-            )
+    def combine_round(some: Iterator[Records]) -> Iterator[Records]:
+        for calls in combine_calls(job.combine, some, budget_bytes(job.attempt), place):
+            with place.aside():
+                yield from starmap(by_key, columns_of(job, place, calls))
 
-    for records in _combined(job, starmap(by_key, batches), combine):
+    counters = job.attempt.progress.counters
+    for records in combined(starmap(by_key, batches), combine_round, counters):
         yield records.key_column(), records.values
 
 

@@ -12,7 +12,7 @@ from howdah.mapreduce.counters import (
     REDUCE_INPUT_RECORDS,
     REDUCE_OUTPUT_RECORDS,
 )
-from howdah.mapreduce.job import Job, overrides
+from howdah.mapreduce.job import Job, aggregates_of, overrides
 from howdah.mapreduce.shuffle.aggregates import Aggregator
 from howdah.mapreduce.shuffle.merging import Sorter
 from howdah.mapreduce.shuffle.receiver import FETCH_SHARE, receive
@@ -52,7 +52,8 @@ def _reduced(job: Job, place: Place, sorter: Sorter) -> Iterator[Columns]:
     if passes_through:
         yield from ((batch.keys, batch.values) for batch in batches)
     elif job.aggregate:
-        yield from Aggregator(type(job)).results(batches)
+        gives_tuple = not isinstance(job.aggregate, str)
+        yield from Aggregator(aggregates_of(type(job)), gives_tuple=gives_tuple).results(batches)
     else:
         yield from columns_of(job, place, reduce_calls(job.reduce, batches, place))
     place.at("")

@@ -22,6 +22,10 @@ from howdah.mapreduce.task.attempt import Attempt, Progress, TaskFailed
 _BUDGET_BYTES_MAX = 1024**3  # Keeps every column within Arrow's 32-bit offsets.
 _INTERPRETER_BYTES = 128 * 1024**2  # Python, with Arrow and gRPC loaded.
 _LIBRARIES = {"howdah", "pyarrow", "numpy", "grpc", *sys.stdlib_module_names}
+_STEPS = (
+    *("map", "map_batch", "map_setup", "map_cleanup"),
+    *("combine", "reduce", "reduce_setup", "reduce_cleanup"),
+)
 _MESSAGE_LENGTH_MAX = 16_000
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 200

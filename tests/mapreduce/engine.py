@@ -8,6 +8,7 @@ from typing import NamedTuple
 from howdah.common.config import Config
 from howdah.mapreduce import InputFormat, OutputFormat, Writer
 from howdah.mapreduce.counters import Counters
+from howdah.mapreduce.job import check_job
 from howdah.testing.jobs import DiskOutputs, run_tasks
 
 SPLIT_SIZE = "mapreduce.input.fileinputformat.split.maxsize"
@@ -53,6 +54,7 @@ class Result(NamedTuple):
 
 
 def run_paths(job, paths, folder, *, memory=2**30, slots=3, settings=None, outputs=DiskOutputs):
+    check_job(job)
     config = Config({}, folder).override(settings or {})
     options = {"memory_bytes": memory, "slots": slots, "map_outputs": outputs}
     return run_tasks(job, map(str, paths), config, folder, **options)

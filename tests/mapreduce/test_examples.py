@@ -59,6 +59,13 @@ def test_averages_are_exact_for_numbers_as_they_are_typed(job, split_bytes, numb
     assert run(job, text, settings={SPLIT_SIZE: split_bytes}).text == b"a\t%r\n" % mean
 
 
+@pytest.mark.parametrize("split_bytes", [9, 25, 1000])
+def test_decimals_do_not_round_large_integers(split_bytes):
+    text = f"a,{2**53 + 1}\nb,0.25\na,0.5\na,2\nb,1\na,{-(2**53)}\n".encode()
+    lines = run(Average, text, settings={SPLIT_SIZE: split_bytes}).text.splitlines()
+    assert sorted(lines) == [b"a\t0.875", b"b\t0.625"]
+
+
 @pytest.mark.parametrize("job", [Average, average_combiner.Average, Top])
 @pytest.mark.parametrize("line", ["a,1,5", "a,NaN", "a,inf", "a,", "a,0x10", "name,mark"])
 def test_a_line_without_one_plain_number_is_refused(job, line):
@@ -73,7 +80,7 @@ def test_top_tells_large_integers_apart():
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(b"a,1\nb\n", "key,number"), (b"a,2,5\nb\n", "not 'a,2,5'"), (b"a,x\n", "'x'")],
+    [(b"a,1\nb\n", "must have 2 fields"), (b"a,2,5\nb\n", "not 'a,2,5'"), (b"a,x\n", "'x'")],
 )
 def test_average_refuses_a_bad_line(text, message):
     with pytest.raises(TaskFailed, match=f"(?s){message}.*in0 at offsets 0 to"):

@@ -31,7 +31,7 @@ class Typed(Job):
 
 
 def failure_of(*contents, **members):
-    with pytest.raises(TaskFailed) as caught:
+    with pytest.raises((TaskFailed, InvalidRequest)) as caught:
         run(type("Broken", (Job,), members), *contents)
     return caught.value
 
@@ -206,7 +206,7 @@ def test_a_missing_module_is_not_worth_another_attempt():
         ({"Reduce": lambda self, key, values: ()}, "name it reduce"),
         ({"partition": lambda self, key, reducers: -1, "reducers": 2}, "0 to 1, not -1"),
         ({"group_by": "name"}, "0 has no field 'name'"),
-        ({"aggregate": "sum"}, "these values have no sum"),
+        ({"aggregate": "sum"}, "these values cannot be aggregated"),
     ],
 )
 def test_mistakes_explain_themselves(members, message):

@@ -1,44 +1,56 @@
-import runpy
-import textwrap
+"""Mistakes that would otherwise give a wrong result without a word."""
+
+from itertools import islice
 
 import pytest
 
-from howdah.common.errors import InvalidRequest
-from howdah.mapreduce.job import check_job
+from howdah.mapreduce import Job, chained
+from howdah.testing.jobs import TaskFailed, run_job
 
 
-def job_with(body, folder, step="reduce"):
-    head = f"from howdah.mapreduce import Job\nclass J(Job):\n  def {step}(self, key, marks):\n"
-    (folder / "job.py").write_text(head + textwrap.indent(body, "    "))
-    return runpy.run_path(str(folder / "job.py"))["J"]
+def mean(marks):
+    return sum(marks) / max(len(list(marks)), 1)
+
+
+def in_slices(marks):
+    marks = iter(marks)
+    return sum(sum(some) for some in iter(lambda: list(islice(marks, 2)), []))
+
+
+def job_with(step, read):
+    return type("Reading", (Job,), {step: lambda self, key, marks: [(key, read(marks))]})
 
 
 @pytest.mark.parametrize("step", ["reduce", "combine"])
-@pytest.mark.parametrize(
-    ("body", "line"),
-    [
-        ("yield key, sum(marks) / len(list(marks))", 4),
-        ("yield key, (min(marks), max(m for m in marks))", 4),
-        ("total = sum(marks)\nfor mark in marks:\n  yield key, mark / total", 5),
-        ("for mark in marks:\n  yield key, mark\nif key:\n  yield key, [m for m in marks]", 6),
-    ],
-)
-def test_a_second_reading_is_refused(tmp_path, step, body, line):
-    with pytest.raises(InvalidRequest, match=f"{step} reads marks a second time on line {line},"):
-        check_job(job_with(body, tmp_path, step))
+@pytest.mark.parametrize("read", [mean, lambda marks: any(marks) and sum(marks)])
+@pytest.mark.parametrize("pairs", [[("a", 1)], [("a", 1), ("a", 2), ("b", 3)] * 3])
+def test_a_second_loop_over_values_fails(step, read, pairs):
+    with pytest.raises(TaskFailed, match=r"(?s)test_rereading.*list\(values\).*the key 'a'"):
+        run_job(job_with(step, read), pairs)
 
 
 @pytest.mark.parametrize(
-    "body",
+    "read", [in_slices, lambda marks: next(marks) + sum(marks), lambda marks: sum(list(marks))]
+)
+def test_reading_on_from_where_it_stopped_is_allowed(read):
+    pairs = [("a", 1), ("b", 2), ("b", 3), ("b", 4), ("c", 5)]
+    assert run_job(job_with("reduce", read), pairs) == [("a", 1), ("b", 9), ("c", 5)]
+
+
+def returns_a_record(self, key, value):
+    return [(key, 1)] if key == "a" else ((key, 1), (2, 3))
+
+
+@pytest.mark.parametrize(
+    "methods",
     [
-        "marks = list(marks)\nyield key, sum(marks) / len(marks)",
-        "first = next(marks)\nyield key, first + sum(marks)",
-        "yield key, min(marks) if key else max(marks)",
-        "if key:\n  return [(key, min(marks))]\nreturn [(key, max(marks))]",
-        "for mark in marks:\n  if mark:\n    break\nyield key, sum(marks)",
-        "for mark in marks:\n  yield mark, next(marks)",
-        "while some := list(islice(marks, 9)):\n  yield key, some",
+        {"map": returns_a_record},
+        {"combine": returns_a_record},
+        {"reduce": returns_a_record},
+        {"map": chained(Job.map, returns_a_record)},
+        {"map": chained(returns_a_record, Job.map)},
     ],
 )
-def test_reading_on_from_where_it_stopped_is_allowed(tmp_path, body):
-    assert check_job(job_with(body, tmp_path)) is None
+def test_a_returned_pair_of_pairs_is_not_taken_for_two_records(methods):
+    with pytest.raises(TaskFailed, match=r"returned \(\('b', 1\), \(2, 3\)\); write `yield"):
+        run_job(type("Returning", (Job,), methods), [("a", 1), ("b", 2)] * 3)
