@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, repeat, starmap
 
@@ -21,7 +21,7 @@ from howdah.mapreduce.streaming.child import run_filter
 from howdah.mapreduce.streaming.environment import input_variables, task_environment
 from howdah.mapreduce.streaming.job import AGGREGATE, StreamingJob, comparator_specs
 from howdah.mapreduce.streaming.key_specs import KeySpec
-from howdah.mapreduce.streaming.lines import split_lines, whole_lines
+from howdah.mapreduce.streaming.lines import ended_lines, split_lines, whole_lines
 from howdah.mapreduce.streaming.ordering import KeyOrder
 from howdah.mapreduce.streaming.repeats import Batch, CountedGroups, collapse
 from howdah.mapreduce.task.collecting import Columns, columns_of
@@ -42,14 +42,13 @@ class TaskSteps:
         self.order = KeyOrder(specs, config[settings.KEY_FIELD_SEPARATOR])
         self.has_combiner = job.steps.combiner is not None
 
-    def map(self, piece: Piece, chunks: Iterable[Chunk]) -> Iterator[Batch]:
+    def map(self, pieces: Iterable[tuple[Piece, Iterable[Chunk]]]) -> Iterator[Batch]:
         """Only what is bound for the shuffle comes with counts."""
-        attempt, config, records = self._job.attempt, self._config, map(_columns, chunks)
+        attempt, config = self._job.attempt, self._config
         if (command := self._job.steps.mapper) is None:
+            records = (_columns(chunk) for _, chunks in pieces for chunk in chunks)
             return (Batch(_as_bytes(keys), _as_bytes(values)) for keys, values in records)
-        doing = f"mapping {piece.uri}:{piece.start}+{piece.length}" if piece.uri else "mapping"
-        blocks = starmap(self._map_input, records)
-        output = self._run(command, blocks, doing, input_variables(piece))
+        output = self._lines(self._run_mappers(command, pieces))
         budget = budget_bytes(attempt)
         counted = collapse(output, budget) if attempt.reducers else zip(output, repeat(None))
         fields = config[settings.MAP_OUTPUT_SEPARATOR], config[settings.MAP_KEY_FIELDS]
@@ -68,6 +67,15 @@ class TaskSteps:
         key_fields = self._config[settings.REDUCE_KEY_FIELDS]
         counted = self._counted(batches, REDUCE_INPUT_RECORDS)
         return self._reduce(self._job.steps.reducer, counted, key_fields, is_final=True)
+
+    def _run_mappers(
+        self, command: str, pieces: Iterable[tuple[Piece, Iterable[Chunk]]]
+    ) -> Generator[bytes]:
+        """Each file gets a process, whose environment names it. Their lines share batches."""
+        for piece, chunks in pieces:
+            doing = f"mapping {piece.uri}:{piece.start}+{piece.length}" if piece.uri else "mapping"
+            blocks = starmap(self._map_input, map(_columns, chunks))
+            yield from self._run(command, blocks, doing, input_variables(piece))
 
     def _map_input(self, keys: pa.Array, values: pa.Array) -> memoryview:
         keys = pa.nulls(len(keys)) if self._config[settings.MAP_IGNORES_KEY] else keys
@@ -96,15 +104,20 @@ class TaskSteps:
             return starmap(Batch, columns_of(self._job, self._place, calls))
         between = self._config[settings.REDUCE_INPUT_SEPARATOR].encode()
         blocks = chain.from_iterable(batch.lines(between) for batch in batches)
-        output = self._run(command, blocks, "reducing" if is_final else "combining", {})
+        doing = "reducing" if is_final else "combining"
+        output = self._lines(self._run(command, blocks, doing, {}))
         separator = self._config[settings.REDUCE_OUTPUT_SEPARATOR]
         return (Batch(*split_lines(lines, separator, key_fields)) for lines in output)
 
     def _run(
         self, command: str, blocks: Iterator[memoryview], doing: str, variables: Mapping[str, str]
-    ) -> Iterator[pa.Array]:
+    ) -> Generator[bytes]:
         environment = {**self._environment, **variables}
         with closing(run_filter(self._job.attempt, command, environment, blocks, doing)) as output:
+            yield from ended_lines(output)
+
+    def _lines(self, output: Generator[bytes]) -> Iterator[pa.Array]:
+        with closing(output):
             yield from whole_lines(output, self._config[LINE_BYTES_MAX])
 
 

@@ -6,7 +6,7 @@ from howdah.common.errors import ConfigError, LimitExceeded
 from howdah.mapreduce.streaming.aggregate import java_double
 from howdah.mapreduce.streaming.commands import split_command
 from howdah.mapreduce.streaming.key_specs import KeySpec
-from howdah.mapreduce.streaming.lines import split_lines, whole_lines
+from howdah.mapreduce.streaming.lines import ended_lines, split_lines, whole_lines
 from howdah.mapreduce.streaming.partitioners import by_key_fields, by_whole_key
 from tests.streaming import plain
 
@@ -62,7 +62,9 @@ def test_key_fields_hash_in_turn(keys, specs, separator, reducers):
 @given(st.lists(st.text("a\r\n", min_size=1, max_size=4).map(str.encode)))
 def test_output_makes_the_same_lines_however_it_arrives(blocks):
     expected = [line + b"\n" for line in b"".join(blocks).splitlines()]
-    assert [line for lines in whole_lines(blocks, 1000) for line in lines.to_pylist()] == expected
+    two_commands = [*ended_lines(blocks), *ended_lines(blocks)]
+    lines = [line for some in whole_lines(two_commands, 1000) for line in some.to_pylist()]
+    assert lines == expected * 2
 
 
 def test_an_endless_line_is_refused():
