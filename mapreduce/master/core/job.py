@@ -9,7 +9,6 @@ report success wins. An attempt that is no longer RUNNING can still report, and 
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import count
@@ -32,14 +31,12 @@ from howdah.mapreduce.master.core.model import (
     Worker,
 )
 from howdah.mapreduce.master.core.phase import Phase
+from howdah.mapreduce.master.core.watch import Watch
 
 #: Each ApplicationMaster numbers its attempts from its own multiple of this, as Hadoop's do.
 _NUMBERS_PER_MASTER = 1000
 #: If more of the cluster than this seems faulty, the fault is the job's.
 _BLACKLISTED_SHARE_MAX = 1 / 3
-#: An attempt that is this silent when another node is lost probably waits for that node.
-_STUCK_S = 5.0
-_COPIES_MIN, _COPIES_SHARE_MAX = 10, 0.1
 
 
 class JobCore:
@@ -64,9 +61,7 @@ class JobCore:
         self._actions: list[Action] = []
         self._node_failures: Counter[str] = Counter()
         self._reduces_started = False
-        self._maps_done_s = 0.0
-        self._node_lost_s = -math.inf
-        self._maps_served_s = 0.0  # The last time that no map waited, or one was started.
+        self._watch = Watch(policy, self.maps, self.reduces)
 
     def phase(self, kind: Kind) -> Phase:
         return self.maps if kind is Kind.MAP else self.reduces
@@ -120,7 +115,7 @@ class JobCore:
         if attempt.state is not State.RUNNING:
             return
         task = attempt.task
-        self.phase(task.kind).note_duration(task, self._working_s(attempt, now_s))
+        self.phase(task.kind).note_duration(task, self._watch.working_s(attempt, now_s))
         worker = self._finish(attempt, State.SUCCEEDED, "", now_s)
         attempt.progress = 1
         for rival in task.running():
@@ -160,7 +155,7 @@ class JobCore:
 
     def node_lost(self, node: str, now_s: float) -> None:
         reason = f"its node, {node}, was lost"
-        self._node_lost_s = now_s
+        self._watch.node_lost_s = now_s
         for attempt in self._running():
             if attempt.node.name == node:
                 self._interrupt(attempt, reason, now_s)
@@ -171,11 +166,17 @@ class JobCore:
         self._advance(now_s)
 
     def tick(self, now_s: float) -> None:
-        self._time_out(now_s)
-        self._yield_to_maps(now_s)
-        self._speculate(self.maps, now_s)
-        if self.maps.is_done:
-            self._speculate(self.reduces, now_s)
+        for attempt in self._watch.hung(now_s):
+            diagnostics = (
+                f"the task showed no sign of work for {self.policy.timeout_s:g} s; if it "
+                "needs that long, have it set its status or raise mapreduce.task.timeout"
+            )
+            self.failed(attempt, diagnostics, now_s)
+        for attempt in self._watch.in_the_way(now_s):
+            self._interrupt(attempt, "it gave its container to a map", now_s)
+        for phase in (self.maps, self.reduces):
+            for attempt in self._watch.stragglers(phase, now_s):
+                self._wait(attempt.task, now_s)
         self._advance(now_s)
 
     def end(self, state: State, diagnostics: str, now_s: float) -> None:
@@ -235,7 +236,7 @@ class JobCore:
 
     def _wait(self, task: Task, now_s: float) -> None:
         if not self.maps.waiting:
-            self._maps_served_s = now_s
+            self._watch.maps_served_s = now_s
         self.phase(task.kind).enqueue(task)
         self._request(task)
 
@@ -282,7 +283,7 @@ class JobCore:
         worker.attempt = attempt
         self.phase(task.kind).running[attempt] = None
         if task.kind is Kind.MAP:
-            self._maps_served_s = now_s
+            self._watch.maps_served_s = now_s
         self._actions.append(Assign(worker.id, attempt))
 
     # Ending attempts
@@ -312,7 +313,7 @@ class JobCore:
         self.phase(task.kind).done += 1
         if task.kind is Kind.MAP:
             self.map_outputs.append(attempt)
-            self._maps_done_s = now_s
+            self._watch.map_done_s = now_s
 
     def _dethrone(self, attempt: Attempt, state: State, diagnostics: str) -> None:
         attempt.state, attempt.diagnostics = state, diagnostics
@@ -337,57 +338,6 @@ class JobCore:
             self.culprit = attempt
             self.end(State.FAILED, attempt.diagnostics, now_s)
         self._run_again(task, now_s)
-
-    # What only the passing of time shows
-
-    def _waits_for_maps(self, attempt: Attempt) -> bool:
-        return attempt.is_fetching and not self.maps.is_done
-
-    def _working_s(self, attempt: Attempt, now_s: float) -> float:
-        """Time that a reducer spent waiting for maps says nothing of its pace."""
-        is_map = attempt.task.kind is Kind.MAP
-        return now_s - max(attempt.started_s, 0 if is_map else self._maps_done_s)
-
-    def _time_out(self, now_s: float) -> None:
-        for attempt in self._running():
-            if self._waits_for_maps(attempt):
-                attempt.heard_s = now_s
-            elif 0 < self.policy.timeout_s < now_s - attempt.heard_s:
-                diagnostics = (
-                    f"the task showed no sign of work for {self.policy.timeout_s:g} s; if it "
-                    "needs that long, have it set its status or raise mapreduce.task.timeout"
-                )
-                self.failed(attempt, diagnostics, now_s)
-
-    def _yield_to_maps(self, now_s: float) -> None:
-        """Reducers that wait for maps give up their containers when maps wait for containers."""
-        if not self.maps.waiting or now_s - self._maps_served_s < self.policy.yield_after_s:
-            return
-        idle = [attempt for attempt in self.reduces.running if attempt.is_fetching]
-        if len(self.maps.running) > len(idle):
-            return  # Most of the job's containers run maps, and will come free.
-        idle.sort(key=lambda attempt: (attempt.progress, -attempt.started_s))
-        for attempt in idle[: min(len(self.maps.waiting), math.ceil(len(idle) / 2))]:
-            self._interrupt(attempt, "it gave its container to a map", now_s)
-        self._maps_served_s = now_s
-
-    def _speculate(self, phase: Phase, now_s: float) -> None:
-        if not self.policy.of(phase.kind).speculates or phase.waiting:
-            return
-        copies = sum(attempt.is_speculative for attempt in phase.running)
-        room = int(max(_COPIES_MIN, _COPIES_SHARE_MAX * len(phase.running))) - copies
-        stragglers = [
-            attempt
-            for attempt in phase.running
-            if (elapsed_s := self._working_s(attempt, now_s)) >= self.policy.speculate_after_s
-            and not any(other.is_speculative for other in attempt.task.attempts)
-            and (
-                attempt.heard_s < self._node_lost_s - _STUCK_S
-                or phase.lags(attempt, elapsed_s, now_s - attempt.heard_s)
-            )
-        ]
-        for attempt in stragglers[: max(room, 0)]:
-            self._wait(attempt.task, now_s)
 
     def check_invariants(self) -> None:
         is_running = self.state is State.RUNNING

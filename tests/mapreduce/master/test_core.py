@@ -194,8 +194,8 @@ def test_preemption_is_never_held_against_a_task():
 
 
 def test_a_silent_attempt_times_out_but_not_a_reducer_that_waits_for_maps():
-    story = Story(2, 1, timeout_s=10)
-    story.core.policy = story.core.policy._replace(maps=KindPolicy(speculates=False))
+    policy = Policy(timeout_s=10, maps=KindPolicy(speculates=False))
+    story = Story(2, 1, core=JobCore(policy, [Placement()] * 2, 1))
     quick, slow = story.grant("m0"), story.grant("m1")
     story.succeed(quick)
     reducer = story.latest
