@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import heapq
-import os
-import signal
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import count
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NamedTuple
 
 from howdah.client.yarn.container import Container
 from howdah.client.yarn.wants import Ended, Event, Granted
-from howdah.mapreduce.master.local import processes
-from howdah.mapreduce.run.spec import WORKER_MODULE
+from howdah.common.errors import HowdahError
+from howdah.mapreduce.master.local.processes import Workers
 from howdah.proto import yarn_pb2 as pb
 
 NODE = "localhost"
@@ -29,17 +25,12 @@ class _Want(NamedTuple):
     resource: pb.Resource
 
 
-class _Running(NamedTuple):
-    container: pb.Container
-    process: BaseProcess
-
-
 class LocalMachine:
     """`folder` holds the job's files by their aliases, and whatever the containers make."""
 
     node_count = 1
 
-    def __init__(self, job: str, user: str, folder: Path, cores: int) -> None:
+    def __init__(self, job: str, user: str, folder: Path, cores: int, workers: Workers) -> None:
         self.cluster = pb.Resource(memory_mb=cores * _MB_PER_CORE, vcores=cores)
         self.progress = 0.0
         self._job = job
@@ -50,8 +41,10 @@ class LocalMachine:
         self._want_ids = count(1)
         self._waiting: dict[int, _Want] = {}
         self._queue: list[tuple[int, int]] = []  # Priority and id, of released wants too.
-        self._running: dict[int, _Running] = {}
-        self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._running: dict[int, pb.Container] = {}
+        self._events: asyncio.Queue[Event | HowdahError] = asyncio.Queue()
+        self._workers = workers
+        asyncio.get_running_loop().add_reader(workers, self._reap)
 
     def request(
         self,
@@ -73,23 +66,23 @@ class LocalMachine:
 
     def release(self, want: int) -> None:
         self._waiting.pop(want, None)
-        if running := self._running.get(want):
-            _kill(running.process)
+        if want in self._running:
+            self._workers.kill(want)
 
     async def next_events(self) -> list[Event]:
-        return [await self._events.get()]
+        if isinstance(event := await self._events.get(), HowdahError):
+            raise event
+        return [event]
 
     def stop(self) -> None:
         self._waiting.clear()
-        for running in self._running.values():
-            _kill(running.process)
-            running.process.join()
+        asyncio.get_running_loop().remove_reader(self._workers)
 
     def _grant(self) -> None:
         while self._queue:
             _, want = self._queue[0]
             if waiting := self._waiting.get(want):
-                used = sum(each.container.resource.vcores for each in self._running.values())
+                used = sum(each.resource.vcores for each in self._running.values())
                 if used + waiting.resource.vcores > self.cluster.vcores:
                     return
                 self._launch(want, self._waiting.pop(want))
@@ -116,28 +109,19 @@ class LocalMachine:
             shuffle_address="",
         )
         environment = facts.to_environment() | dict(wanted.launch.environment)
-        process = processes.start(f"{WORKER_MODULE}:main", str(folder), environment)
-        container = pb.Container(
+        self._workers.start(want, folder, environment)
+        container = self._running[want] = pb.Container(
             id=name, want=want, node=pb.Node(name=NODE), resource=wanted.resource
         )
-        self._running[want] = _Running(container, process)
-        asyncio.get_running_loop().add_reader(process.sentinel, self._reap, want)
         self._events.put_nowait(Granted(container))
 
-    def _reap(self, want: int) -> None:
-        container, process = self._running.pop(want)
-        asyncio.get_running_loop().remove_reader(process.sentinel)
-        process.join()
-        _kill(process)  # Whatever it left behind.
-        code = process.exitcode or 0
-        process.close()
-        status = pb.ContainerStatus(container=container, exit_code=128 - code if code < 0 else code)
+    def _reap(self) -> None:
+        try:
+            want, code = self._workers.next_exit()
+        except HowdahError as failure:
+            self.stop()
+            self._events.put_nowait(failure)
+            return
+        status = pb.ContainerStatus(container=self._running.pop(want), exit_code=code)
         self._events.put_nowait(Ended(status))
         self._grant()
-
-
-def _kill(process: BaseProcess) -> None:
-    assert process.pid
-    process.kill()  # It may not have its own group yet.
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)

@@ -14,6 +14,7 @@ from howdah.common.config import Config
 from howdah.common.settings.master import LOCAL_CORES
 from howdah.mapreduce.master.job_master import JobMaster
 from howdah.mapreduce.master.local.machine import NODE, LocalMachine
+from howdah.mapreduce.master.local.processes import Workers
 from howdah.mapreduce.master.service import listening
 from howdah.mapreduce.run.spec import read_spec
 from howdah.proto import mapreduce_pb2 as pb
@@ -21,13 +22,13 @@ from howdah.proto import mapreduce_pb2 as pb
 _LOOPBACK = "127.0.0.1"
 
 
-async def serve(job: str, submitter: Connection) -> pb.JobStatus:
+async def serve(job: str, submitter: Connection, workers: Workers) -> pb.JobStatus:
     """Answers each `GetStatusRequest` from the submitter, and kills the job if that hangs up."""
     spec, user = read_spec(), getpass.getuser()
     config = Config.load().override(spec.settings)
     identity = pb.JobStatus(id=job, user=user, master_attempt=1)
     master = JobMaster(spec, identity, FileSystems(config, local=True, any_url=True), NODE)
-    machine = LocalMachine(job, user, Path.cwd(), config[LOCAL_CORES] or _cores())
+    machine = LocalMachine(job, user, Path.cwd(), config[LOCAL_CORES] or _cores(), workers)
     loop = asyncio.get_running_loop()
 
     def answer() -> None:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from howdah.mapreduce.master.local import processes
+from howdah.common.collector import collect_rarely
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -18,17 +17,18 @@ def main(arguments: list[str]) -> NoReturn:
     job, submitter, folder = arguments[0], Connection(int(arguments[1])), os.getcwd()
     os.set_inheritable(submitter.fileno(), False)
     try:
-        tempfile.tempdir = folder  # For the socket of the workers' parent.
-        processes.warm_up()  # First, so that the workers' imports overlap with these.
+        collect_rarely()  # Before the imports, which are most of a small job's time.
         import asyncio
         import logging
 
+        from howdah.mapreduce.master.local.processes import Workers
         from howdah.mapreduce.master.local.program import serve
 
-        logging.getLogger("howdah").setLevel(logging.ERROR)
-        sys.path.insert(0, folder)
-        # Not `asyncio.run`, which would wait for a thread that is stuck in the job's code.
-        status = asyncio.new_event_loop().run_until_complete(serve(job, submitter))
+        with closing(Workers(submitter)) as workers:
+            logging.getLogger("howdah").setLevel(logging.ERROR)
+            sys.path.insert(0, folder)
+            # Not `asyncio.run`, which would wait for a thread that is stuck in the job's code.
+            status = asyncio.new_event_loop().run_until_complete(serve(job, submitter, workers))
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     sys.stdout.flush()
