@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from typing import TextIO
 
@@ -13,6 +14,7 @@ from howdah.proto import mapreduce_pb2 as pb
 _BAR_WIDTH = 30
 #: A wait is explained only once it has lasted, since tasks queue for a moment in every job.
 _WAIT_S_MIN = 2.0
+_UNUSUAL = re.compile(r"[^ -~\n\t]")
 _GROUP_ORDER = [FILE_SYSTEM, JOB_COUNTERS, FRAMEWORK, INPUT_BYTES.group, OUTPUT_BYTES.group]
 
 
@@ -67,9 +69,7 @@ def format_counters(status: pb.JobStatus) -> str:
 
 def printable(text: str) -> str:
     """With control characters escaped, so that a job's text cannot drive the terminal."""
-    return "".join(
-        char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in text
-    )
+    return _UNUSUAL.sub(lambda it: it[0] if it[0].isprintable() else repr(it[0])[1:-1], text)
 
 
 def _gist(diagnostics: str) -> str:
