@@ -10,15 +10,12 @@ from typing import Any
 from howdah.common.addresses import split_address
 from howdah.common.config import Config
 from howdah.common.errors import ConfigError, Unavailable
+from howdah.common.extras import optional
 from howdah.common.security.credentials import ETCD_CA_FILE, ETCD_IDENTITY_FILE
 from howdah.common.settings.failover import ETCD_ADDRESSES
 
-try:
-    from etcd3gw.client import Etcd3Client
-    from etcd3gw.exceptions import Etcd3Exception
-    from requests import RequestException
-except ImportError:
-    raise ConfigError("high availability needs an extra: pip install 'howdah[ha]'") from None
+etcd3gw = optional("etcd3gw", "ha")
+requests = optional("requests", "ha")
 
 _DEFRAGMENT_TIMEOUT_S = 60.0
 
@@ -88,7 +85,7 @@ class Etcd:
             if alarm.get("alarm") == "NOSPACE":
                 self._post("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
 
-    def _connect(self, address: str, timeout_s: float) -> Etcd3Client:
+    def _connect(self, address: str, timeout_s: float) -> Any:
         ca, identity = (self._config.home / name for name in (ETCD_CA_FILE, ETCD_IDENTITY_FILE))
         if not (ca.exists() and identity.exists()):
             raise ConfigError(
@@ -96,7 +93,7 @@ class Etcd:
                 "run `howdah init` where the cluster was set up, and copy that folder here"
             )
         host, port = split_address(address)
-        client = Etcd3Client(
+        client = etcd3gw.Etcd3Client(
             host, port, "https", str(ca), str(identity), str(identity), timeout_s, "/v3/"
         )
         client.session.trust_env = False  # No proxy, and no other CA.
@@ -109,7 +106,7 @@ class Etcd:
             member = self._members[index]
             try:
                 reply = member.post(member.get_url(path), json=request)
-            except (Etcd3Exception, RequestException) as error:
+            except (etcd3gw.exceptions.Etcd3Exception, requests.RequestException) as error:
                 reason = str(getattr(error, "detail_text", None) or error)
                 if "database space exceeded" in reason:
                     raise EtcdFull("etcd has reached its quota") from None
