@@ -159,12 +159,15 @@ class NodeRecord(_message.Message):
     SWITCHES_ACCOUNTS_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     LOST_MS_FIELD_NUMBER: _builtins.int
+    RETIRE_MS_FIELD_NUMBER: _builtins.int
     instance: _builtins.str
     switches_accounts: _builtins.bool
     state: _resourcemanager_pb2.NodeReport.State.ValueType
     """RUNNING, LOST or SHUTDOWN."""
     lost_ms: _builtins.int
     """When it last went, if it ever has."""
+    retire_ms: _builtins.int
+    """For an excluded node, the end of its grace. 0 if that has none."""
     @_builtins.property
     def node(self) -> _yarn_pb2.Node: ...
     @_builtins.property
@@ -178,10 +181,11 @@ class NodeRecord(_message.Message):
         switches_accounts: _builtins.bool = ...,
         state: _resourcemanager_pb2.NodeReport.State.ValueType = ...,
         lost_ms: _builtins.int = ...,
+        retire_ms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["capacity", b"capacity", "node", b"node"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capacity", b"capacity", "instance", b"instance", "lost_ms", b"lost_ms", "node", b"node", "state", b"state", "switches_accounts", b"switches_accounts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capacity", b"capacity", "instance", b"instance", "lost_ms", b"lost_ms", "node", b"node", "retire_ms", b"retire_ms", "state", b"state", "switches_accounts", b"switches_accounts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -16,17 +16,16 @@ from howdah.common.journal.journal import Journal
 from howdah.common.journal.survey import Survey
 from howdah.common.security.authority import Authority
 from howdah.common.settings.cluster import TOKEN_LIFETIME_S
+from howdah.common.settings.resourcemanager import LAUNCH_RETAINED_S
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto.resourcemanager_journal_pb2 import Record
-from howdah.resourcemanager.core import recovery
+from howdah.resourcemanager.compaction import Compactor
 from howdah.resourcemanager.core.manager import TICK_S, ResourceManager
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-#: A checkpoint is taken once the records since the last are this large, and larger than it was.
-CHECKPOINT_AFTER_BYTES = 8 * 1024 * 1024
 _LOGGED_CHARS_MAX = 300
 
 
@@ -41,7 +40,8 @@ class Shell:
         self._retry_at = math.inf
         chunks = list(survey.checkpoint_chunks())
         tail = [record for _, record in survey.records()]
-        self._checkpoint_bytes, self._tail_bytes = sum(map(len, chunks)), sum(map(len, tail))
+        self._compactor = Compactor(journal, sum(map(len, chunks)), sum(map(len, tail)))
+        self._launch_retained_s = config[LAUNCH_RETAINED_S]
         self.journal = journal
         lifetime_s = config[TOKEN_LIFETIME_S]
         self.core = ResourceManager(
@@ -94,15 +94,7 @@ class Shell:
             self._set_retry(math.inf)  # Or its timer would keep a deposed core running.
 
     async def keep_journal_short(self) -> None:
-        while True:
-            await asyncio.sleep(TICK_S)
-            if self._tail_bytes > max(CHECKPOINT_AFTER_BYTES, self._checkpoint_bytes):
-                chunks = [it.SerializeToString() for it in recovery.checkpoint(self.core.state)]
-                self._checkpoint_bytes, self._tail_bytes = sum(map(len, chunks)), 0
-                try:
-                    await self.journal.save_checkpoint(self.journal.last_txid, chunks)
-                except OSError:
-                    log.exception("no checkpoint was saved; the journal keeps every record")
+        await self._compactor.run(self.core.state, self._launch_retained_s)
 
     def _now(self) -> float:
         return time.monotonic() + self._clock_offset_s
@@ -110,9 +102,7 @@ class Shell:
     def _settle(self) -> None:
         self.core.schedule()
         for record in self.core.take_records():
-            data = record.SerializeToString()
-            self.journal.append(data)
-            self._tail_bytes += len(data)
+            self._compactor.append(record)
             if record.HasField("standing"):
                 _log(record.standing.report)
             elif record.HasField("revocation"):

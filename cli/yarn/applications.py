@@ -10,6 +10,7 @@ from howdah.cli.yarn.command import ABSENT, Command, Options
 from howdah.client.yarn.client import YarnClient, has_ended
 from howdah.common.addresses import console_url
 from howdah.common.errors import EXPECTED, NotFound, describe
+from howdah.common.settings.resourcemanager import PRIORITY_MAX
 from howdah.proto import resourcemanager_pb2 as pb
 
 #: Hadoop's. An application here is ACCEPTED by the time that anyone can see it.
@@ -171,8 +172,10 @@ def _prioritise(yarn: YarnClient, application: str, priority: int) -> None:
     if not -(2**31) <= priority < 2**31:
         raise UsageError(f"a priority must fit in 32 bits, which {priority} does not")
     print(f"Updating priority of an application {application}")
-    yarn.update(application, priority=priority)
-    print(f"Successfully updated the application {application} with priority '{priority}'")
+    given = yarn.update(application, priority=priority).priority
+    if given < priority:
+        print(f"The highest priority is {given} ({PRIORITY_MAX.key})")
+    print(f"Successfully updated the application {application} with priority '{given}'")
 
 
 def _find(yarn: YarnClient, application: str) -> pb.ApplicationReport | None:

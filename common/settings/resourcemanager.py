@@ -26,6 +26,12 @@ APPLICATIONS_MAX = kinds.integer(
     "How many applications may run or wait at once, under any policy.",
     minimum=1,
 )
+PRIORITY_MAX = kinds.integer(
+    "yarn.cluster.max-application-priority",
+    100,
+    "An application that asks for a higher priority gets this one. "
+    "`yarn rmadmin -refreshQueues` applies a change to later requests.",
+)
 LOCALITY_DELAY_S = kinds.duration(
     "yarn.scheduler.locality-delay",
     "500ms",
@@ -69,6 +75,12 @@ COMPLETED_APPLICATIONS_MAX = kinds.integer(
     1000,
     "How many ended applications the ResourceManager remembers.",
     minimum=1,
+)
+LAUNCH_RETAINED_S = kinds.duration(
+    "howdah.resourcemanager.launch-retention",
+    "1m",
+    "How long the journal keeps what an ended application was launched with, which may hold "
+    "secrets. Each MB of the journal's checkpoint adds up to a second.",
 )
 EXCLUDED_NODES = kinds.texts(
     "yarn.resourcemanager.nodes.exclude",

@@ -104,7 +104,7 @@ class Clients:
             if tenant.largest:
                 refuse_impossible(ledger, queue, tenant.user, tenant.largest)
         if request.HasField("priority"):
-            report.priority = request.priority
+            report.priority = min(request.priority, ledger.config.priority_max)
         report.queue = queue.path
         ledger.move(tenant, queue, report.priority)
         self._state.save(application)
@@ -160,7 +160,7 @@ class Clients:
             name=submission.name,
             type=submission.type or "YARN",
             queue=queue.path,
-            priority=submission.priority,
+            priority=min(submission.priority, self._state.ledger.config.priority_max),
             tags=submission.tags,
             note=submission.note,
             state=pb.ACCEPTED,

@@ -166,9 +166,8 @@ def end_application(
     report.diagnostics = shortened(diagnostics, _DIAGNOSTICS_CHARS_MAX)
     report.progress = 1
     state.launch_bytes -= submission.master.ByteSize()
-    submission.ClearField("master")
-    # Protobuf frees a message's memory only with the whole message.
-    application.origin = SubmissionRecord.FromString(application.origin.SerializeToString())
+    state.launches_dropped += 1
+    application.drop_launch()
     state.save(application)
     for host in list(application.hosts):
         clean_up_if_done(state, host, application.id)

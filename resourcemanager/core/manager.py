@@ -9,7 +9,6 @@ core.take_woken()            # Then the long polls on these topics have news.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 
 from howdah.common.config import Config
@@ -81,8 +80,7 @@ class ResourceManager:
         self.state.ledger.reconfigure(SchedulerConfig.read(config))
 
     def refresh_nodes(self, config: Config, grace_ms: int) -> None:
-        grace_s = math.inf if grace_ms < 0 else grace_ms / 1000
-        self.nodes.exclude(set(config[EXCLUDED_NODES]), grace_s)
+        self.nodes.exclude(set(config[EXCLUDED_NODES]), grace_ms)
 
     def revoke(self, revocation: Revocation) -> None:
         state = self.state

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 
 from howdah.common.errors import ConfigError, InvalidRequest
 from howdah.common.settings.cluster import NODE_NAME
@@ -22,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _REPLY_BYTES = 4 * 1024 * 1024
 _GONE_REMEMBERED_S = 24 * 3600
+_GRACE_MS_MAX = 2**62  # So that its end fits in a record.
 
 SessionRequest = pb.AwaitCommandsRequest | pb.ReportNodeRequest | pb.UnregisterNodeRequest
 
@@ -81,14 +81,17 @@ class Nodes:
         if host and host.mailbox and host.mailbox.session == request.session:
             self._lose(host, pb.NodeReport.SHUTDOWN, "shut down")
 
-    def exclude(self, names: set[str], grace_s: float) -> None:
+    def exclude(self, names: set[str], grace_ms: int) -> None:
+        """A negative grace has no end. A later call can only bring the end forward."""
         state = self._state
         state.excluded = names
         for name, host in state.hosts.items():
-            if name in names:
-                host.retire_at = min(host.retire_at, state.now + grace_s)
-            else:
-                host.retire_at, host.is_retired = math.inf, False
+            if name not in names:
+                host.is_retired = False
+                state.set_retirement(host, 0)
+            elif grace_ms >= 0:
+                retire_ms = state.now_ms + min(grace_ms, _GRACE_MS_MAX)
+                state.set_retirement(host, min(host.record.retire_ms or retire_ms, retire_ms))
             self._update_usable(host)
         self.expire()
 
@@ -150,6 +153,7 @@ class Nodes:
                 # Its successor is not in yet, and recovery must not conclude without it.
                 self._drop(earlier, pb.NodeReport.LOST, "restarted")
         host.record.lost_ms = earlier.record.lost_ms
+        host.record.retire_ms = earlier.record.retire_ms
         return is_same and earlier.is_awaited
 
     def _hear_of_ends(
@@ -177,7 +181,7 @@ class Nodes:
         ledger.set_usable(node, is_fit and host.mailbox is not None)
 
     def _retire_if_due(self, host: Host) -> None:
-        if self._state.now >= host.retire_at or not host.applications:
+        if 0 < host.record.retire_ms <= self._state.now_ms or not host.applications:
             host.is_retired = True
             self._announce_loss(host)
             for container in host.node.containers:

@@ -59,12 +59,14 @@ def restore(state: State, records: Iterable[Record]) -> None:
     for name, host in state.hosts.items():
         if name not in state.excluded:
             state.ledger.pool.nodes[name] = host.node
+            state.set_retirement(host, 0)
     # A submission without a standing was cut off by a crash, and so was never acknowledged.
     accepted = (key for key in origins if key in standings)
     applications = [_remember(state, origins[key], standings[key]) for key in accepted]
     for application in sorted(applications, key=lambda it: it.report.finished_ms):
         if application.has_ended:
-            application.origin.submission.ClearField("master")
+            state.launches_dropped += 1  # An older checkpoint may have it, even if this has not.
+            application.drop_launch()
             lifecycle.archive(state, application)
     for application in applications:
         if not application.has_ended:

@@ -74,6 +74,11 @@ class Application:
     def has_ended(self) -> bool:
         return self.report.final_status != pb.Final.UNDEFINED
 
+    def drop_launch(self) -> None:
+        self.origin.submission.ClearField("master")
+        # Protobuf frees a message's memory only with the whole message.
+        self.origin = SubmissionRecord.FromString(self.origin.SerializeToString())
+
     def standing(self) -> Record:
         standing = StandingRecord(report=self.report, failures=self.failures)
         standing.report.ClearField("master")  # It holds a token, and comes back on registering.
@@ -95,7 +100,6 @@ class Host:
     applications: dict[str, None] = field(default_factory=dict)  # Not yet cleaned up there.
     strays: dict[str, yarn.Container] = field(default_factory=dict)  # Disowned, and being stopped.
     replaced_instance: str = ""
-    retire_at: float = math.inf  # For an excluded one: the end of its grace.
     is_retired: bool = False
 
     @classmethod
@@ -135,6 +139,7 @@ class State:
         self.active: dict[Tenant, Application] = {}  # Not ended, or still holding a container.
         self.completed: deque[Application] = deque()  # The others, in the order that they went.
         self.launch_bytes = 0  # Of the submissions that have not ended.
+        self.launches_dropped = 0  # How many have ended, and so left theirs only in the journal.
         self.containers: dict[str, Container] = {}
         self.hosts: dict[str, Host] = {}
         self.revoked_until_ms: dict[str, int] = {}
@@ -179,6 +184,11 @@ class State:
     def save(self, application: Application) -> None:
         self.announce(application)
         self.records.append(application.standing())
+
+    def set_retirement(self, host: Host, retire_ms: int) -> None:
+        if retire_ms != host.record.retire_ms:
+            host.record.retire_ms = retire_ms
+            self.records.append(Record(node=host.record))
 
     def describe(self, container: Container, into: yarn.Container) -> yarn.Container:
         """Fills a message in place, since these are made by the thousand."""

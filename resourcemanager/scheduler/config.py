@@ -52,6 +52,7 @@ class SchedulerConfig:
     policy: str
     root: QueueConfig
     master_share_max: float
+    priority_max: int
     locality_delay_s: float
     preempts: bool
     preemption_grace_s: float
@@ -67,6 +68,7 @@ class SchedulerConfig:
             policy,
             QueueConfig("root", children=_children(root, queues, policy)),
             config[settings.MASTER_SHARE_MAX],
+            config[settings.PRIORITY_MAX],
             config[settings.LOCALITY_DELAY_S],
             config[settings.PREEMPTION_ENABLED],
             config[settings.PREEMPTION_GRACE_S],

@@ -83,6 +83,12 @@ def test_a_higher_priority_goes_first(policy):
     assert (len(low.running), len(high.running)) == (0, 4)
 
 
+def test_no_priority_passes_the_cap():
+    simulation = small(settings={"yarn.cluster.max-application-priority": 3})
+    jobs = [simulation.submit(Puppet(), priority=priority) for priority in (-7, 3, 2**31 - 1)]
+    assert [job.report.priority for job in jobs] == [-7, 3, 3]
+
+
 def test_users_of_one_queue_divide_it():
     simulation = busy(10, "capacity", {"default": {"minimum-user-limit-percent": 25}})
     jobs = [simulation.submit(flood(simulation), user) for user in ("ana", "ana", "bo")]

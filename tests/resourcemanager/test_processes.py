@@ -17,7 +17,7 @@ from howdah.common.yarn import LAUNCH_BYTES_MAX, attempt_id
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto.rpc_pb2 import Revocation
 from howdah.proto.yarn_pb2 import LaunchContext
-from howdah.resourcemanager.shell import CHECKPOINT_AFTER_BYTES
+from howdah.resourcemanager.compaction import CHECKPOINT_AFTER_BYTES
 from howdah.testing.cluster import LocalCluster, wait_until
 
 ROLES = ("resourcemanager", "nodemanager")
@@ -112,6 +112,47 @@ def test_the_journal_is_compacted_and_still_restores_everything(new_cluster):
     assert states == {waiting.id: pb.ACCEPTED, **dict.fromkeys(killed, pb.KILLED)}
 
 
+@pytest.mark.parametrize(
+    "how",
+    [
+        "alone",
+        pytest.param("restarted", marks=pytest.mark.slow),
+        pytest.param("paired", marks=[pytest.mark.slow, pytest.mark.interop]),
+    ],
+)
+def test_what_an_ended_application_was_launched_with_leaves_the_disk(new_cluster, how):
+    roles = ["etcd", "resourcemanager"] if how == "paired" else ["resourcemanager"]
+    settings = {"howdah.resourcemanager.launch-retention": "1s"}
+    cluster = new_cluster(settings=settings, roles=roles, ha=how == "paired")
+    folders = [daemon.folder / "journal" for daemon in cluster.daemons("resourcemanager")]
+
+    def modes_of_files_with(secret):
+        try:
+            files = [path for folder in folders for path in folder.iterdir()]
+            return {path.stat().st_mode & 0o777 for path in files if secret in path.read_bytes()}
+        except FileNotFoundError:
+            return modes_of_files_with(secret)
+
+    def submit(secret):
+        launch = LaunchContext(command="true", environment={"PASSWORD": secret})
+        return client.submit(pb.Submission(master=launch, master_memory_mb=1)).id
+
+    with YarnClient(cluster.config) as client:
+        ended, waiting = submit("swordfish"), submit("opensesame")
+        assert wait_until(lambda: modes_of_files_with(b"swordfish")) == {0o600}
+        client.kill(ended)
+        if how == "restarted":
+            restart(cluster)
+        wait_until(lambda: not modes_of_files_with(b"swordfish"))
+        assert modes_of_files_with(b"opensesame") == {0o600}
+        if how == "paired":
+            cluster.active("resourcemanager").kill()
+        else:
+            restart(cluster)
+        states = {report.id: report.state for report in client.applications()}
+    assert states == {ended: pb.KILLED, waiting: pb.ACCEPTED}
+
+
 def test_users_are_kept_from_what_is_not_theirs(yarn_only, client, sleeper):
     config = yarn_only.config_for("ana")
     with YarnClient(config) as ana:
@@ -143,6 +184,7 @@ def test_application_commands(yarn, sleeper):
     assert listed["Application-Name"] == r"a\tb\x1b[2J"
     assert sleeper in yarn("top")
     yarn("application", "-movetoqueue", sleeper, "-queue", "nightly")
+    assert "with priority '100'" in yarn("app", "-appId", sleeper, "-updatePriority", 101)
     yarn("app", "-appId", sleeper, "-updatePriority", -3)
     status = yarn("application", "-status", sleeper)
     assert "\tQueue : root.nightly\n\tApplication Priority : -3\n" in status

@@ -105,6 +105,22 @@ def test_an_application_whose_queue_is_gone_is_told_so():
     assert not simulation.nodes["node1"].running
 
 
+@pytest.mark.parametrize("from_checkpoint", [False, True])
+def test_a_grace_ends_when_it_would_have(from_checkpoint):
+    simulation = small(2)
+    job = simulation.submit(Puppet())
+    job.ask(nodes=["node2"])
+    simulation.config = configured({"yarn.resourcemanager.nodes.exclude": "node2"})
+    simulation.core.refresh_nodes(simulation.config, grace_ms=30_000)
+    for _ in range(2):
+        simulation.run(10)
+        simulation.restart_resourcemanager(from_checkpoint=from_checkpoint)
+    simulation.run(9)
+    assert job.places() == ["node2"]
+    simulation.run(2)
+    assert job.places() == []
+
+
 def test_a_newer_journal_is_refused():
     simulation = small()
     simulation.journal.append(Record(start=StartRecord(version=2)).SerializeToString())
