@@ -165,6 +165,7 @@ class Node:
             await asyncio.wait(lives)
         folder, application.folder = application.folder, None
         application.ended.clear()
+        self.starter.cache.release(application.id)
         if folder:
             await asyncio.to_thread(untrusted.remove_trees, folder)
         await self._gather_or_outwait(application)

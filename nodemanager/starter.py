@@ -34,13 +34,13 @@ class Starter:
         self.accounts = accounts.Accounts(config, disks.folders)
         if self.accounts.obstacle:
             log.info("taking only the owner's applications: %s", self.accounts.obstacle)
-        cache = Cache(config[settings.CACHE_MB] * 1024 * 1024)
+        self.cache = Cache(config[settings.CACHE_MB] * 1024 * 1024)
         self.launcher = Launcher(
             config[settings.PRELOAD],
             environment.inherited_environment(config),
             daemon.folder / "warm-parent.log",
         )
-        self._localizer = Localizer(cache, config[settings.RESOURCE_BYTES_MAX])
+        self._localizer = Localizer(self.cache, config[settings.RESOURCE_BYTES_MAX])
         self._config = environment.container_config(daemon)
         self._trusted_pem = daemon.credentials.trusted_pem
         self._disks = disks
@@ -70,6 +70,7 @@ class Starter:
             disk=folder.parent,
             connect=partial(self.connect, Credentials(launch.token, self._trusted_pem)),
             held=held,
+            application=application.id,
             uid=uid,
         )
         for own in (container.work_folder, temporary):

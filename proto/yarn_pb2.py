@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17howdah/proto/yarn.proto\x12\x0bhowdah.yarn\"-\n\x08Resource\x12\x11\n\tmemory_mb\x18\x01 \x01(\x03\x12\x0e\n\x06vcores\x18\x02 \x01(\x05\"\xfc\x01\n\rLaunchContext\x12\x11\n\x07\x63ommand\x18\x01 \x01(\tH\x00\x12\x15\n\x0b\x65ntry_point\x18\x02 \x01(\tH\x00\x12\x11\n\targuments\x18\x03 \x03(\t\x12@\n\x0b\x65nvironment\x18\x04 \x03(\x0b\x32+.howdah.yarn.LaunchContext.EnvironmentEntry\x12-\n\tresources\x18\x05 \x03(\x0b\x32\x1a.howdah.yarn.LocalResource\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07program\"u\n\rLocalResource\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\r\n\x03uri\x18\x02 \x01(\tH\x00\x12\x11\n\x07\x63ontent\x18\x03 \x01(\x0cH\x00\x12\x12\n\nis_archive\x18\x04 \x01(\x08\x12\x15\n\ris_executable\x18\x05 \x01(\x08\x42\x08\n\x06source\"\x97\x01\n\x04Node\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rack\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x31\n\x08services\x18\x04 \x03(\x0b\x32\x1f.howdah.yarn.Node.ServicesEntry\x1a/\n\rServicesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe4\x01\n\tContainer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0b\x61pplication\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x0c\n\x04want\x18\x04 \x01(\x03\x12\x1f\n\x04node\x18\x05 \x01(\x0b\x32\x11.howdah.yarn.Node\x12\'\n\x08resource\x18\x06 \x01(\x0b\x32\x15.howdah.yarn.Resource\x12\x10\n\x08priority\x18\x07 \x01(\x05\x12\'\n\x08locality\x18\x08 \x01(\x0e\x32\x15.howdah.yarn.Locality\x12\x12\n\nstarted_ms\x18\t \x01(\x03\"\x9e\x01\n\x0f\x43ontainerStatus\x12)\n\tcontainer\x18\x01 \x01(\x0b\x32\x16.howdah.yarn.Container\x12#\n\x06\x65nding\x18\x02 \x01(\x0e\x32\x13.howdah.yarn.Ending\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x13\n\x0b\x64iagnostics\x18\x04 \x01(\t\x12\x13\n\x0b\x66inished_ms\x18\x05 \x01(\x03*F\n\x08Locality\x12\x0c\n\x08\x41NYWHERE\x10\x00\x12\x0e\n\nNODE_LOCAL\x10\x01\x12\x0e\n\nRACK_LOCAL\x10\x02\x12\x0c\n\x08OFF_RACK\x10\x03*f\n\x06\x45nding\x12\n\n\x06\x45XITED\x10\x00\x12\x11\n\rLAUNCH_FAILED\x10\x01\x12\x11\n\rOUT_OF_MEMORY\x10\x02\x12\x0c\n\x08RELEASED\x10\x03\x12\r\n\tPREEMPTED\x10\x04\x12\r\n\tNODE_LOST\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17howdah/proto/yarn.proto\x12\x0bhowdah.yarn\"-\n\x08Resource\x12\x11\n\tmemory_mb\x18\x01 \x01(\x03\x12\x0e\n\x06vcores\x18\x02 \x01(\x05\"\xfc\x01\n\rLaunchContext\x12\x11\n\x07\x63ommand\x18\x01 \x01(\tH\x00\x12\x15\n\x0b\x65ntry_point\x18\x02 \x01(\tH\x00\x12\x11\n\targuments\x18\x03 \x03(\t\x12@\n\x0b\x65nvironment\x18\x04 \x03(\x0b\x32+.howdah.yarn.LaunchContext.EnvironmentEntry\x12-\n\tresources\x18\x05 \x03(\x0b\x32\x1a.howdah.yarn.LocalResource\x1a\x32\n\x10\x45nvironmentEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07program\"\x8b\x01\n\rLocalResource\x12\r\n\x05\x61lias\x18\x01 \x01(\t\x12\r\n\x03uri\x18\x02 \x01(\tH\x00\x12\x11\n\x07\x63ontent\x18\x03 \x01(\x0cH\x00\x12\x12\n\nis_archive\x18\x04 \x01(\x08\x12\x15\n\ris_executable\x18\x05 \x01(\x08\x12\x14\n\x0cis_temporary\x18\x06 \x01(\x08\x42\x08\n\x06source\"\x97\x01\n\x04Node\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04rack\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x31\n\x08services\x18\x04 \x03(\x0b\x32\x1f.howdah.yarn.Node.ServicesEntry\x1a/\n\rServicesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe4\x01\n\tContainer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0b\x61pplication\x18\x02 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x03 \x01(\x05\x12\x0c\n\x04want\x18\x04 \x01(\x03\x12\x1f\n\x04node\x18\x05 \x01(\x0b\x32\x11.howdah.yarn.Node\x12\'\n\x08resource\x18\x06 \x01(\x0b\x32\x15.howdah.yarn.Resource\x12\x10\n\x08priority\x18\x07 \x01(\x05\x12\'\n\x08locality\x18\x08 \x01(\x0e\x32\x15.howdah.yarn.Locality\x12\x12\n\nstarted_ms\x18\t \x01(\x03\"\x9e\x01\n\x0f\x43ontainerStatus\x12)\n\tcontainer\x18\x01 \x01(\x0b\x32\x16.howdah.yarn.Container\x12#\n\x06\x65nding\x18\x02 \x01(\x0e\x32\x13.howdah.yarn.Ending\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x13\n\x0b\x64iagnostics\x18\x04 \x01(\t\x12\x13\n\x0b\x66inished_ms\x18\x05 \x01(\x03*F\n\x08Locality\x12\x0c\n\x08\x41NYWHERE\x10\x00\x12\x0e\n\nNODE_LOCAL\x10\x01\x12\x0e\n\nRACK_LOCAL\x10\x02\x12\x0c\n\x08OFF_RACK\x10\x03*f\n\x06\x45nding\x12\n\n\x06\x45XITED\x10\x00\x12\x11\n\rLAUNCH_FAILED\x10\x01\x12\x11\n\rOUT_OF_MEMORY\x10\x02\x12\x0c\n\x08RELEASED\x10\x03\x12\r\n\tPREEMPTED\x10\x04\x12\r\n\tNODE_LOST\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,24 +35,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LAUNCHCONTEXT_ENVIRONMENTENTRY']._serialized_options = b'8\001'
   _globals['_NODE_SERVICESENTRY']._loaded_options = None
   _globals['_NODE_SERVICESENTRY']._serialized_options = b'8\001'
-  _globals['_LOCALITY']._serialized_start=1007
-  _globals['_LOCALITY']._serialized_end=1077
-  _globals['_ENDING']._serialized_start=1079
-  _globals['_ENDING']._serialized_end=1181
+  _globals['_LOCALITY']._serialized_start=1030
+  _globals['_LOCALITY']._serialized_end=1100
+  _globals['_ENDING']._serialized_start=1102
+  _globals['_ENDING']._serialized_end=1204
   _globals['_RESOURCE']._serialized_start=40
   _globals['_RESOURCE']._serialized_end=85
   _globals['_LAUNCHCONTEXT']._serialized_start=88
   _globals['_LAUNCHCONTEXT']._serialized_end=340
   _globals['_LAUNCHCONTEXT_ENVIRONMENTENTRY']._serialized_start=279
   _globals['_LAUNCHCONTEXT_ENVIRONMENTENTRY']._serialized_end=329
-  _globals['_LOCALRESOURCE']._serialized_start=342
-  _globals['_LOCALRESOURCE']._serialized_end=459
-  _globals['_NODE']._serialized_start=462
-  _globals['_NODE']._serialized_end=613
-  _globals['_NODE_SERVICESENTRY']._serialized_start=566
-  _globals['_NODE_SERVICESENTRY']._serialized_end=613
-  _globals['_CONTAINER']._serialized_start=616
-  _globals['_CONTAINER']._serialized_end=844
-  _globals['_CONTAINERSTATUS']._serialized_start=847
-  _globals['_CONTAINERSTATUS']._serialized_end=1005
+  _globals['_LOCALRESOURCE']._serialized_start=343
+  _globals['_LOCALRESOURCE']._serialized_end=482
+  _globals['_NODE']._serialized_start=485
+  _globals['_NODE']._serialized_end=636
+  _globals['_NODE_SERVICESENTRY']._serialized_start=589
+  _globals['_NODE_SERVICESENTRY']._serialized_end=636
+  _globals['_CONTAINER']._serialized_start=639
+  _globals['_CONTAINER']._serialized_end=867
+  _globals['_CONTAINERSTATUS']._serialized_start=870
+  _globals['_CONTAINERSTATUS']._serialized_end=1028
 # @@protoc_insertion_point(module_scope)

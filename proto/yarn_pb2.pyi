@@ -175,6 +175,7 @@ class LocalResource(_message.Message):
     CONTENT_FIELD_NUMBER: _builtins.int
     IS_ARCHIVE_FIELD_NUMBER: _builtins.int
     IS_EXECUTABLE_FIELD_NUMBER: _builtins.int
+    IS_TEMPORARY_FIELD_NUMBER: _builtins.int
     alias: _builtins.str
     """Its relative path there."""
     uri: _builtins.str
@@ -184,6 +185,8 @@ class LocalResource(_message.Message):
     is_archive: _builtins.bool
     """Unpacked into a folder called `alias`."""
     is_executable: _builtins.bool
+    is_temporary: _builtins.bool
+    """Nodes delete their copies when the application ends."""
     def __init__(
         self,
         *,
@@ -192,10 +195,11 @@ class LocalResource(_message.Message):
         content: _builtins.bytes = ...,
         is_archive: _builtins.bool = ...,
         is_executable: _builtins.bool = ...,
+        is_temporary: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "source", b"source", "uri", b"uri"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "content", b"content", "is_archive", b"is_archive", "is_executable", b"is_executable", "source", b"source", "uri", b"uri"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alias", b"alias", "content", b"content", "is_archive", b"is_archive", "is_executable", b"is_executable", "is_temporary", b"is_temporary", "source", b"source", "uri", b"uri"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["uri", "content"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015

@@ -72,6 +72,7 @@ class ClusterJob(JobHandle):
                 room -= status.size
             else:
                 resource.uri = self._staged(resource.alias)
+                resource.is_temporary = True
                 copy_tree(fs, path, self._store, self._store.absolute(resource.uri))
 
     def _ship_spec(self, submission: Submission) -> None:
@@ -80,6 +81,7 @@ class ClusterJob(JobHandle):
             resource.content = self._spec.SerializeToString()
         else:
             resource.uri = self._staged(SPEC_FILE)
+            resource.is_temporary = True
             self._store.write_bytes(resource.uri, self._spec.SerializeToString())
 
     def _staged(self, name: str) -> str:

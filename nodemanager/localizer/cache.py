@@ -19,8 +19,10 @@ _ENTRIES_MAX = 4096
 
 
 class _Entry:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, holder: str) -> None:
         self.folder = folder
+        self.holder = holder
+        self.is_released = False
         self.path = folder / "content"
         self.users = 0
         self.size_bytes = 0
@@ -62,15 +64,20 @@ class Cache:
         self._turns = asyncio.Semaphore(_FETCHES_MAX)
 
     @asynccontextmanager
-    async def use(self, disk: Path, key: Hashable, fetch: Fetch) -> AsyncIterator[Path]:
-        """`key` must say who may have the thing, and which version of it this is."""
-        key = (disk, key)
+    async def use(
+        self, disk: Path, key: Hashable, fetch: Fetch, holder: str = ""
+    ) -> AsyncIterator[Path]:
+        """`key` must say who may have the thing, and which version of it this is.
+
+        With a `holder`, it is kept only until that is released.
+        """
+        key = (disk, key, holder)
         entry = self._entries.pop(key, None)
         if entry and entry.is_spoilt:
             self._discard_if_unused(entry)
             entry = None
         if not entry:
-            entry = _Entry(disk / "cache" / str(next(self._numbers)))
+            entry = _Entry(disk / "cache" / str(next(self._numbers)), holder)
             entry.fetching = asyncio.create_task(self._fill(entry, fetch))
             entry.fetching.add_done_callback(lambda _: self._trim())
         self._entries[key] = entry
@@ -86,6 +93,11 @@ class Cache:
                 self._discard_if_unused(entry)
             self._trim()
 
+    def release(self, holder: str) -> None:
+        for entry in self._entries.values():
+            entry.is_released |= entry.holder == holder
+        self._trim()
+
     async def _fill(self, entry: _Entry, fetch: Fetch) -> None:
         async with self._turns:
             await detached(entry.fill, fetch)
@@ -93,9 +105,8 @@ class Cache:
     def _trim(self) -> None:
         size_bytes = sum(entry.size_bytes for entry in self._entries.values())
         for key, entry in list(self._entries.items()):
-            if size_bytes <= self._bytes_max and len(self._entries) <= _ENTRIES_MAX:
-                return
-            if not entry.users and entry.fetching.done():
+            is_full = size_bytes > self._bytes_max or len(self._entries) > _ENTRIES_MAX
+            if (is_full or entry.is_released) and not entry.users and entry.fetching.done():
                 size_bytes -= self._entries.pop(key).size_bytes
                 self._discard_if_unused(entry)
 

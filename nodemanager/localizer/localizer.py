@@ -41,6 +41,7 @@ class Localizer:
         connect: Connect,
         held: AsyncExitStack,
         uid: int | None = None,
+        application: str = "",
     ) -> None:
         """The cache keeps what this links to until `held` closes."""
         targets = _make_room(resources, work_folder)
@@ -55,7 +56,9 @@ class Localizer:
                 version = version or hashlib.sha256(resource.content).hexdigest()
                 key = (user, version, resource.is_archive, resource.is_executable)
                 fetch = partial(self._fetch_for, uid, resource, connect)
-                _link(await held.enter_async_context(self._cache.use(disk, key, fetch)), target)
+                holder = application if resource.is_temporary else ""
+                use = self._cache.use(disk, key, fetch, holder)
+                _link(await held.enter_async_context(use), target)
 
     def _fetch_for(
         self, uid: int | None, resource: LocalResource, connect: Connect, path: Path

@@ -21,7 +21,8 @@ class Rig:
         self.folder = folder
         self.run = runner.run
         self.held = AsyncExitStack()
-        self._localizer = Localizer(Cache(bytes_max=250), resource_bytes_max=20_000)
+        self.cache = Cache(bytes_max=250)
+        self._localizer = Localizer(self.cache, resource_bytes_max=20_000)
         self._numbers = itertools.count()
 
     def stored(self, name, content, **options):
@@ -33,7 +34,13 @@ class Rig:
         work = self.folder / f"work{next(self._numbers)}"
         work.mkdir()
         await self._localizer.localize(
-            resources, work, user=user, disk=self.folder, connect=LocalFileSystem, held=self.held
+            resources,
+            work,
+            user=user,
+            disk=self.folder,
+            connect=LocalFileSystem,
+            held=self.held,
+            application="app",
         )
         return work
 
@@ -73,6 +80,17 @@ def test_files_folders_and_archives_appear_under_their_aliases(rig):
     )
     modes = [(work / name).stat().st_mode & 0o7777 for name in ("bin/run", "file", "lib/x")]
     assert modes == [0o700, 0o400, 0o500]
+
+
+def test_a_temporary_file_goes_with_its_application(rig):
+    rig.localize(rig.stored("shared", b"s"), rig.stored("spec", b"t", is_temporary=True))
+
+    async def end_application():
+        await rig.held.aclose()
+        rig.cache.release("app")
+
+    rig.run(end_application())
+    assert rig.cached() == [b"s"]
 
 
 def test_a_tar_that_ends_in_a_zip_is_a_tar(rig):
