@@ -19,11 +19,12 @@ _EXPIRING = re.compile(r"job_[0-9]+_[0-9]+|staging-[0-9a-f]+")
 
 
 def tidy(client: JobClient) -> None:
-    """Settles jobs that were cut short, and deletes old histories: at most once an hour."""
+    """Settles jobs that were cut short, and deletes old histories: hourly, or as they expire."""
     user, now_ms = client.yarn.credentials.user, time.time() * 1000
     fs, folder = client.file_systems.resolve(history_folder(client.config, user))
     stamp = fs.stat_or_none(f"{folder}/{_STAMP}")
-    if stamp and stamp.modified_ms > now_ms - _INTERVAL_MS:
+    retained_ms = client.config[HISTORY_RETAINED_S] * 1000
+    if stamp and stamp.modified_ms > now_ms - min(_INTERVAL_MS, retained_ms):
         return
     in_use_since_ms = now_ms
     for report in client.yarn.applications(types=[APPLICATION_TYPE], user=user):
@@ -32,7 +33,7 @@ def tidy(client: JobClient) -> None:
         elif not stamp or report.finished_ms > stamp.modified_ms - _INTERVAL_MS:
             with suppress(*EXPECTED):  # One job's trouble must not keep the others' files.
                 client.settle(report)
-    before_ms = in_use_since_ms - client.config[HISTORY_RETAINED_S] * 1000
+    before_ms = in_use_since_ms - retained_ms
     expired = [
         entry.path
         for entry in fs.listdir(folder)
