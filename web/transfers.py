@@ -28,6 +28,8 @@ Chunk = bytes | memoryview
 #: A transfer has a thread while it lasts. They are apart, so that pages never wait for them.
 TRANSFERS_MAX = 256
 STALL_S_MAX = 600.0
+#: Up to here, handing a body between threads costs more than copying it.
+_SMALL_BYTES_MAX = 64 * 1024
 _THREADS = ThreadPoolExecutor(TRANSFERS_MAX, "transfer")
 
 
@@ -46,27 +48,34 @@ async def send_file(
     request: web.Request, files: FileSystem, path: str, offset: int = 0, length: int | None = None
 ) -> web.StreamResponse:
     path = files.absolute(path)
-    reader = await asyncio.to_thread(FileReader, files.mounts.session_of(path).links, path)
-    if offset > reader.length:
-        raise InvalidRequest(f"offset {offset} is past the end of {path}, at {reader.length}")
     response = attachment(path.rpartition("/")[2])
-    rest = reader.length - offset
-    response.content_length = rest if length is None else min(length, rest)
-    return await send(request, response, reader.chunks(offset, length))
+
+    def chunks() -> Iterator[Chunk]:
+        reader = FileReader(files.mounts.session_of(path).links, path)
+        if (rest := reader.length - offset) < 0:
+            raise InvalidRequest(f"offset {offset} is past the end of {path}, at {reader.length}")
+        response.content_length = size = rest if length is None else min(length, rest)
+        pieces = reader.chunks(offset, size)
+        yield from [b"".join(map(bytes, pieces))] if size <= _SMALL_BYTES_MAX else pieces
+
+    return await send(request, response, chunks())
 
 
 async def send(
     request: web.Request, response: web.StreamResponse, chunks: Iterator[Chunk]
 ) -> web.StreamResponse:
     """A failure before the first chunk is raised. A later one cuts the connection short."""
-    body = chain([await _in_thread(next, chunks, b"")], chunks)
+    first = await _in_thread(next, chunks, b"")
+    body = chain([first], chunks)
     await response.prepare(request)
     transport = request.transport
     if not transport or request.method == "HEAD":
         return response
     is_raw = response.content_length is not None and not request.secure
     try:
-        if is_raw and not transport.get_write_buffer_size():
+        if response.content_length == len(first) <= _SMALL_BYTES_MAX:
+            await response.write(first)
+        elif is_raw and not transport.get_write_buffer_size():
             await _write_to_socket(transport.get_extra_info("socket").dup(), body)
         else:
             await _write_through_loop(response, body)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 from aiohttp import web
 
@@ -18,6 +18,8 @@ from howdah.common.config import Config
 from howdah.common.errors import AccessDenied
 from howdah.common.security.authority import Principal
 from howdah.common.security.credentials import Credentials
+
+T = TypeVar("T")
 
 
 class _ClusterOnly(FileSystems):
@@ -37,16 +39,20 @@ class Visitor:
         self.credentials = credentials
         self.config = config
         self._opened = ExitStack()
+        self._has_clients = False
+
+    def connect(self) -> FileSystem:
+        """A client for the caller to close."""
+        return FileSystem(config=self.config, credentials=self.credentials)
 
     @cached_property
     def files(self) -> FileSystem:
-        files = FileSystem(config=self.config, credentials=self.credentials)
-        return self._opened.enter_context(files)
+        return self._closed_at_exit(self.connect())
 
     @cached_property
     def jobs(self) -> JobClient:
         file_systems = _ClusterOnly(self.config, credentials=self.credentials)
-        return self._opened.enter_context(JobClient(self.config, file_systems, self.credentials))
+        return self._closed_at_exit(JobClient(self.config, file_systems, self.credentials))
 
     @property
     def yarn(self) -> YarnClient:
@@ -56,12 +62,17 @@ class Visitor:
         """For wording alone: the daemons behind this one decide who may do what."""
         return self.principal.is_superuser or self.principal.user == user
 
+    def _closed_at_exit(self, client: AbstractContextManager[T]) -> T:
+        self._has_clients = True
+        return self._opened.enter_context(client)
+
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         """Also ends any call that the request has stopped waiting for."""
-        await asyncio.to_thread(self._opened.close)
+        if self._has_clients:
+            await asyncio.to_thread(self._opened.close)
 
 
 VISITOR = web.RequestKey("visitor", Visitor)

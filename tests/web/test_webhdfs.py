@@ -98,6 +98,22 @@ def test_any_name_makes_the_round_trip_and_is_never_a_page(site, files, folder, 
     assert "sandbox" in response.headers["Content-Security-Policy"]
 
 
+def test_any_range_is_read(site, files, folder):
+    files.write_bytes(f"{folder}/a", DATA)
+    program = site.program()
+    for offset in (0, 65_000, 2**20 - 9, len(DATA) - 5, len(DATA)):
+        for length in (0, 1, 65_536, 65_537):
+            response = program.get(op(f"{folder}/a", "OPEN", offset=offset, length=length))
+            assert response.content == DATA[offset : offset + length]
+
+
+def test_what_cannot_be_read_gets_no_redirect(site, files, folder):
+    files.write_bytes(f"{folder}/private", b"a", permission=0o600)
+    for path, status in ((folder, 404), (f"{folder}/missing", 404), (f"{folder}/private", 403)):
+        response = site.program("ana").get(op(path, "OPEN"), allow_redirects=False)
+        assert response.status_code == status
+
+
 def test_a_long_listing_is_whole(site, files, folder):
     names = [f"{number:05}" for number in range(5003)]
     files.write_many((f"{folder}/{name}", b"") for name in names)

@@ -14,8 +14,10 @@ from aiohttp import web
 
 from howdah.common.errors import AccessDenied, InvalidRequest, Unsupported, os_error
 from howdah.common.fs_paths import BATCH_ITEMS_MAX, REPLICATION_MAX
+from howdah.proto.namenode_pb2 import GetBlockLocationsRequest, GetBlockLocationsResponse
 from howdah.web import transfers
 from howdah.web.parameters import Parameters
+from howdah.web.rest.clients import Clients
 from howdah.web.rest.file_operations import OPERATIONS, Call, check_access, status_json
 from howdah.web.rest.grants import GRANT_PARAMETER, Grants
 from howdah.web.visitor import VISITOR
@@ -33,12 +35,18 @@ class _Redirected(NamedTuple):
 
 
 def routes(grants: Grants) -> list[web.RouteDef]:
+    clients = Clients()
+
     async def handle(request: web.Request) -> web.StreamResponse:
         visitor, parameters = request[VISITOR], Parameters(request)
         if parameters.text("doas") not in ("", visitor.principal.user):
             raise AccessDenied("there are no proxy users: use a token of the user in `doas`")
-        path = visitor.files.absolute(request.match_info["path"] or "/")
-        call = Call(visitor.files, path, parameters)
+        async with clients.lent_to(visitor) as files:
+            path = files.absolute(request.match_info["path"] or "/")
+            return await serve(request, Call(files, path, parameters))
+
+    async def serve(request: web.Request, call: Call) -> web.StreamResponse:
+        visitor, parameters = request[VISITOR], call.parameters
         name = parameters.required("op").upper()
         key = request.method, name
         if key == ("GET", "LISTSTATUS"):
@@ -81,10 +89,14 @@ def _listing(call: Call) -> Iterator[bytes]:
     yield b"]}}"
 
 
-def _check_file(call: Call, mode: int = os.R_OK) -> None:
+def _check_readable(call: Call) -> None:
+    call.files.call(GetBlockLocationsRequest(path=call.path, length=1), GetBlockLocationsResponse)
+
+
+def _check_append(call: Call) -> None:
     if call.files.stat(call.path).is_dir:
         raise os_error(errno.EISDIR, call.path)
-    check_access(call, mode)
+    check_access(call, os.W_OK)
 
 
 def _check_create(call: Call) -> None:
@@ -124,10 +136,8 @@ async def _append(request: web.Request, call: Call) -> web.StreamResponse:
 
 
 _REDIRECTED = {
-    ("GET", "OPEN"): _Redirected(_check_file, _open),
-    ("GET", "GETFILECHECKSUM"): _Redirected(_check_file, _checksum),
+    ("GET", "OPEN"): _Redirected(_check_readable, _open),
+    ("GET", "GETFILECHECKSUM"): _Redirected(_check_readable, _checksum),
     ("PUT", "CREATE"): _Redirected(_check_create, _create),
-    ("POST", "APPEND"): _Redirected(
-        lambda call: _check_file(call, os.W_OK), _append, _APPEND_GRANT_LIFETIME_S
-    ),
+    ("POST", "APPEND"): _Redirected(_check_append, _append, _APPEND_GRANT_LIFETIME_S),
 }
