@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import pkgutil
+import re
 import shlex
 from contextlib import suppress
 from itertools import islice
 
+from howdah import examples
 from howdah.cli import hadoop, hdfs, howdah, mapred, yarn
 from howdah.cli.cluster.options import new_parser
 from howdah.cli.fs import catalog
@@ -22,16 +25,12 @@ _SUBCOMMANDS = {
 }
 _ENTRIES_MAX = 10_000
 
-# Names are other users' text: each script quotes them, and never expands them.
+# Names are other users' text: they are quoted, and never expanded.
 # With no answer, each falls back on local files.
 _SCRIPTS = {
     "bash": r"""_howdah() {
-  local word
-  COMPREPLY=()
-  while IFS= read -r word; do
-    printf -v word %q "$word"
-    COMPREPLY+=("$word")
-  done < <(howdah completion --line "${COMP_LINE:0:COMP_POINT}" 2>/dev/null)
+  local line=${COMP_LINE:0:COMP_POINT}
+  mapfile -t COMPREPLY < <(howdah completion --line="$line" --replacing="$2" 2>/dev/null)
   if [[ ${COMPREPLY[0]-} == */ ]]; then compopt -o nospace; fi
 }
 complete -o default -F _howdah howdah hdfs hadoop yarn mapred""",
@@ -52,21 +51,41 @@ def main(argv: list[str]) -> int:
     wanted = parser.add_mutually_exclusive_group(required=True)
     wanted.add_argument("shell", nargs="?", choices=list(_SCRIPTS))
     wanted.add_argument("--line", help="print what may complete this command line")
+    parser.add_argument("--replacing", metavar="END", help="for bash: the end that it will replace")
     options = parser.parse_args(argv)
-    for line in [_SCRIPTS[options.shell]] if options.shell else complete(options.line):
+    lines = [_SCRIPTS[options.shell]] if options.shell else complete(options.line)
+    if options.line and options.replacing is not None:
+        lines = _for_bash(lines, options.line.removesuffix(options.replacing))
+    for line in lines:
         print(line)
     return 0
 
 
 def complete(line: str) -> list[str]:
     """What may stand for the last word of `line`."""
-    try:
-        program, *before, last = shlex.split(line + "\0")  # The mark keeps an empty last word.
-    except ValueError:  # A quote is open, or the line is one word.
+    words, _ = _split(line)
+    if len(words) < 2:
         return []
-    typed = last.removesuffix("\0")
+    program, *before, typed = words
     found = _candidates(program.rpartition("/")[2], before, typed)
     return [word for word in found if word.startswith(typed) and word.isprintable()]
+
+
+def _for_bash(found: list[str], kept: str) -> list[str]:
+    """Bash replaces only what follows a word's last `=`, `:` or open quote, and quotes nothing."""
+    words, open_quote = _split(kept)
+    ends = [word.removeprefix(words[-1]) for word in found]
+    if open_quote:
+        return [end for end in ends if not re.search(r"""['"`$!\\]""", end)]
+    return [re.sub(r"[^\w/.:=@+-]", r"\\\g<0>", end) for end in ends]
+
+
+def _split(line: str) -> tuple[list[str], str]:
+    """The words, of which the last may be empty, and the quote that is left open."""
+    for quote in ("", "'", '"'):
+        with suppress(ValueError):
+            return [word.removesuffix("\0") for word in shlex.split(f"{line}\0{quote}")], quote
+    raise AssertionError("one of those closes it")
 
 
 def _candidates(program: str, before: list[str], typed: str) -> list[str]:
@@ -75,6 +94,8 @@ def _candidates(program: str, before: list[str], typed: str) -> list[str]:
             return _SUBCOMMANDS.get(program, [])
         case ["hdfs", "dfs", *words] | ["hadoop", "fs", *words]:
             return _for_shell(words, typed)
+        case ["howdah", "example"]:
+            return [module.name for module in pkgutil.iter_modules(examples.__path__)]
         case ["howdah", "run" | "example", _, *words] if "--local" not in words:
             return _cluster_paths(typed)
         case ["hdfs", "fsck" | "lsSnapshot" | "snapshotDiff", *_] | ["hadoop", "distcp", *_]:
@@ -94,7 +115,7 @@ def _for_shell(words: list[str], typed: str) -> list[str]:
 
 def _cluster_paths(typed: str) -> list[str]:
     """Nothing if the cluster is down, since a prompt is no place for an error."""
-    if typed.startswith("-") or ":" in typed:  # Bash would replace only what follows the colon.
+    if typed.startswith("-") or (":" in typed and typed.count("/") < 3):  # No path as yet.
         return []
     folder = typed[: typed.rfind("/") + 1]
     with suppress(*EXPECTED), FileSystems(Config.load()) as filesystems:

@@ -6,7 +6,7 @@ from howdah.cli.completion import complete
 @pytest.fixture
 def folder(cluster):
     with cluster.as_default(), cluster.filesystem() as fs:
-        for name in ("logs", "lo $(id)", "lo\nst"):
+        for name in ("logs", "day=1 a", "lo $(id)", "lo\nst"):
             fs.mkdirs(f"/completed/{name}")
         yield
 
@@ -28,7 +28,10 @@ def folder(cluster):
         ("howdah run job.py /complet", ["/completed/"]),
         ("howdah run job.py --local /complet", []),
         ("hdfs dfs -ls /absent/", []),
-        ("hdfs dfs -ls 'open", []),
+        ("hdfs dfs -ls '/completed/lo $", ["/completed/lo $(id)/"]),
+        ("hdfs dfs -ls hdfs:///complet", ["hdfs:///completed/"]),
+        ("hdfs dfs -ls hdfs://", []),
+        ("howdah example wordco", ["wordcount"]),
     ],
 )
 def test_the_last_word_is_completed(folder, line, words):
@@ -40,9 +43,16 @@ def test_without_a_cluster_there_are_no_paths(tmp_path, monkeypatch):
     assert complete("hdfs dfs -ls /") == []
 
 
-def test_bash_gets_names_quoted(cluster, folder):
+@pytest.mark.parametrize(
+    ("typed", "replaced", "offered"),
+    [
+        ("/completed/lo", "/completed/lo", [r"/completed/lo\ \$\(id\)/", "/completed/logs/"]),
+        ("/completed/day=", "", [r"1\ a/"]),
+        ('"/completed/', "/completed/", ["/completed/day=1 a/", "/completed/logs/"]),
+    ],
+)
+def test_bash_gets_the_end_that_it_replaces_quoted(cluster, folder, typed, replaced, offered):
     script = """eval "$(howdah completion bash)"
-        COMP_LINE='hdfs dfs -ls /completed/lo' COMP_POINT=26
-        _howdah; printf '%s\\n' "${COMPREPLY[@]}" """
-    offered = cluster.run("bash", "-c", script).stdout.splitlines()
-    assert offered == [r"/completed/lo\ \$\(id\)/", "/completed/logs/"]
+        COMP_LINE="hdfs dfs -ls $0" COMP_POINT=99
+        _howdah hdfs "$1"; printf '%s\\n' "${COMPREPLY[@]}" """
+    assert cluster.run("bash", "-c", script, typed, replaced).stdout.splitlines() == offered
