@@ -94,7 +94,10 @@ class LocalDaemons:
                     self._wait_until_writable()
 
     def all(self) -> list[DaemonProcess]:
-        nodes = [f"node{number + 1}" for number in range(self.config[LOCAL_NODES])]
+        if setup.is_users_home(self.config.home):
+            return []
+        # After `howdah init`, workers run in their default folders.
+        nodes = [f"node{number + 1}" for number in range(self.config[LOCAL_NODES])] or [""]
         masters = [self.daemon(role, name) for role, name in self._masters()]
         return masters + [self.daemon(role, node) for node in nodes for role in WORKER_ROLES]
 
@@ -118,7 +121,7 @@ class LocalDaemons:
                 role, node, folder, self.config.home, settings
             )
         daemon = self._daemons[role, node]
-        if role == "nodemanager":
+        if role == "nodemanager" and node:
             daemon.settings.update(self._share_of_machine())
         return daemon
 

@@ -56,7 +56,18 @@ def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False)
     return config
 
 
+def is_users_home(home: Path) -> bool:
+    """As `howdah token issue --config` writes one, for a cluster that is somebody else's."""
+    return (home / credentials.TOKEN_FILE).exists() and not (home / credentials.KEYS_FILE).exists()
+
+
 def make_home(home: Path) -> None:
+    """For the cluster's owner."""
+    if is_users_home(home):
+        raise ConfigError(
+            f"{home} has a token but no keys, so its cluster is for the owner to start and stop: "
+            "set HOWDAH_HOME to another folder for a cluster of your own"
+        )
     try:
         make_folder(home)
         TemporaryFile(dir=home).close()
@@ -104,11 +115,6 @@ def _make_secrets(config: Config) -> None:
         credentials.write_secret(config.home / name, content)
 
     if not (config.home / credentials.KEYS_FILE).exists():
-        if (config.home / credentials.TOKEN_FILE).exists():
-            raise ConfigError(
-                f"{config.home} has a token but no keys, so it is a client's view of a cluster "
-                "that runs elsewhere: set HOWDAH_HOME to another folder for a cluster of your own"
-            )
         write(credentials.KEYS_FILE, Authority.generate(config[cluster.SUPERUSER]).dump_keys())
     if config[cluster.TLS_ENABLED] and not (config.home / credentials.CA_FILE).exists():
         from howdah.common.security import certificates

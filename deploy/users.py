@@ -52,6 +52,11 @@ def hand_over(config: Config, user: str, lifetime_s: float | None, folder: Path)
     write_client_home(config, folder, admit(config, user, lifetime_s))
 
 
+def has_home_folder(config: Config, user: str) -> bool:
+    with FileSystem(config=config) as files:
+        return files.exists(f"/user/{user}")
+
+
 def revoke(config: Config, user: str) -> None:
     if user == Authority.load(config).superuser:
         raise InvalidRequest(f"{user} owns the cluster and holds its keys, so needs no token")

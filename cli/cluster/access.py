@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import sys
 from argparse import ArgumentTypeError
 from pathlib import Path
 
@@ -44,6 +45,8 @@ def token(argv: list[str]) -> int:
     if options.action == "revoke":
         users.revoke(config, options.user)
         print(f"Every token of {options.user} is revoked.")
+        if not users.has_home_folder(config, options.user):
+            print(f"But {options.user} has no home folder: check the name.", file=sys.stderr)
     elif options.config:
         users.hand_over(config, options.user, options.lifetime, options.config)
         print(f"Give {options.config} to {options.user}, to use as HOWDAH_HOME. It holds a token.")

@@ -85,6 +85,9 @@ def status(argv: list[str]) -> int:
         print(json.dumps({"fs": daemons.config[DEFAULT_FS], "web": web, "daemons": rows}, indent=2))
         return 0
     print(f"files    {daemons.config[DEFAULT_FS]}\nconsole  {web}\n")
+    if not rows:
+        print("The daemons are the owner's. `howdah doctor` checks the cluster from here.")
+        return 0
     line = "{role:18} {node:9} {state:8} {pid:<8} {dir}"
     print(line.format_map({column: column.upper() for column in rows[0]}))
     for row in rows:

@@ -11,7 +11,6 @@ from howdah.client.yarn.client import YarnClient
 from howdah.common.config import Config
 from howdah.common.errors import EXPECTED, ConfigError, HowdahError, Unauthenticated, describe
 from howdah.common.members import is_highly_available
-from howdah.common.security.credentials import KEYS_FILE
 from howdah.common.settings.cluster import LOCAL_NODES, RETRY_PATIENCE_S
 from howdah.common.settings.deploy import HOSTS
 from howdah.deploy.doctor import Finding, machine
@@ -29,8 +28,7 @@ def diagnose(config: Config) -> Iterator[tuple[str, Finding]]:
     """Each finding, with where it was made."""
     if not config.has_cluster:
         raise ConfigError(f"there is no cluster in {config.home}; `howdah up` makes one")
-    runs_here = config[LOCAL_NODES] and (config.home / KEYS_FILE).exists()  # Not a user's home.
-    own = LocalDaemons(config.home).all() if runs_here else []
+    own = LocalDaemons(config.home).all() if config[LOCAL_NODES] else []
     here = list(machine.examine(config, own))
     yield from (("this machine", finding) for finding in here)
     if config[HOSTS]:

@@ -10,10 +10,13 @@ import psutil
 import pytest
 
 from howdah.common.addresses import split_address
+from howdah.common.config import Config
 from howdah.common.errors import ConfigError, Unauthenticated
 from howdah.common.settings.cluster import NAMENODE_ADDRESS
 from howdah.common.settings.namenode import REPLICATION
+from howdah.deploy import setup
 from howdah.deploy.local import LocalDaemons
+from howdah.deploy.roles import WORKER_ROLES, default_folder
 from howdah.testing.cluster import LocalCluster
 
 
@@ -72,6 +75,12 @@ def test_up_says_when_hdfs_is_another_program(cluster, tmp_path):
     assert f"{tmp_path}/hdfs, which is not Howdah's: put {sys.prefix}/bin first" in advice
 
 
+def test_workers_that_are_started_by_hand_are_among_the_daemons(tmp_path):
+    config = setup.prepare(Config(home=tmp_path))
+    folders = {daemon.folder for daemon in LocalDaemons(tmp_path).all()}
+    assert folders >= {default_folder(config, role) for role in WORKER_ROLES}
+
+
 def test_a_cluster_grows_and_never_shrinks(tmp_path):
     daemons = LocalDaemons(tmp_path)
     replication = []
@@ -114,6 +123,9 @@ def test_a_user_is_admitted_and_then_shut_out(cluster, tmp_path):
         in cluster.run("hdfs", "dfs", "-mkdir", "/x", env=as_guest, check=False).stderr
     )
     assert cluster.run("howdah", "token", "issue", "other", env=as_guest, check=False).returncode
+    assert "down" not in cluster.run("howdah", "status", env=as_guest).stdout
+    assert "for the owner" in cluster.run("howdah", "down", env=as_guest, check=False).stderr
+    assert "no home folder" in cluster.run("howdah", "token", "revoke", "gest").stderr
 
     with cluster.filesystem("guest") as files:
         assert files.stat("mine").owner == "guest"
