@@ -24,7 +24,9 @@ def lock_folder(folder: Path) -> None:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError:
         os.close(descriptor)
-        raise ConfigError(f"{folder} is in use by process {holder(folder)}") from None
+        raise ConfigError(
+            f"{folder} is in use by process {holder(folder)}: stop that daemon first"
+        ) from None
     (folder / _READY_FILE).unlink(missing_ok=True)
 
 

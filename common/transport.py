@@ -224,7 +224,8 @@ def open_port(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
         raise ConfigError(
-            f"cannot listen on {join_address(host, port)}: {describe(error)}"
+            f"cannot listen on {join_address(host, port)}: {describe(error)}; "
+            "free it, or change it in cluster.yaml"
         ) from None
 
 

@@ -121,6 +121,7 @@ async def serving(
     except RuntimeError:
         raise errors.ConfigError(
             f"cannot listen on {address}: the port is taken, or the address is not this machine's"
+            "; free it, or change it in cluster.yaml"
         ) from None
     await server.start()
     try:
