@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import logging
 import time
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
 from howdah.common.daemon import log_file
@@ -16,6 +18,7 @@ from howdah.proto import namenode_pb2 as pb
 
 log = logging.getLogger(__name__)
 
+_json = json.JSONEncoder().encode
 _FIELDS = ("path", "paths", "source", "sources", "target", "targets", "discard", "name", "nodes")
 _READS = ("Get", "List", "Locate", "Check", "Is", "Fsck", "Msync")
 #: Steps inside a write, whose opening is logged, and reads that name no path.
@@ -38,29 +41,21 @@ class Audit:
         self._handler = log_file(path)
         self._size_bytes = path.stat().st_size
 
-    def record(self, request: Message, caller: Caller, outcome: Message | Exception) -> None:
-        if self._scope == "none" or isinstance(request, _ROUTINE):
+    def record(self, request: Message, caller: Caller, outcome: Any) -> None:
+        operation = request.operation if type(request) is pb.BatchRequest else None
+        name, fields = _describe(request.DESCRIPTOR, operation, self._scope)
+        if not name:
             return
-        name = request.DESCRIPTOR.name.removesuffix("Request")
-        if isinstance(request, pb.BatchRequest):
-            name += ":" + pb.BatchRequest.Operation.Name(request.operation)
-        is_read = name.startswith(_READS) or name == "Batch:STAT"
-        if is_read and self._scope == "changes":
-            return
-        line: dict[str, object] = {
-            "time": _now(),
-            "user": caller.principal.user,
-            "peer": caller.peer,
-            "call": name,
-        }
-        for field, value in request.ListFields():
-            if field.name in _FIELDS:
-                line[field.name] = value if isinstance(value, str) else list(value)
+        # Pieced together, since `json.dumps` of a dict costs as much as a small call.
+        line = f'{{"time": "{_now()}", {_who(caller.principal.user, caller.peer)}, "call": "{name}"'
+        for field in fields:
+            if value := getattr(request, field):
+                line += f', "{field}": {_json(value if isinstance(value, str) else list(value))}'
         if isinstance(outcome, Exception):
-            line["error"] = type(outcome).__name__
-        elif failures := getattr(outcome, "failures", None):
-            line["errors"] = {failure.index: failure.error.kind for failure in failures}
-        self._write(json.dumps(line) + "\n")
+            line += f', "error": {_json(type(outcome).__name__)}'
+        elif "failures" in outcome.DESCRIPTOR.fields_by_name and outcome.failures:
+            line += f', "errors": {_json({it.index: it.error.kind for it in outcome.failures})}'
+        self._write(line + "}\n")
 
     def _write(self, line: str) -> None:
         """Only the rotation is left to `logging`, whose records cost more than most calls."""
@@ -75,6 +70,24 @@ class Audit:
             handler.stream.flush()
         except OSError as error:  # The call has taken effect, so it must still be answered.
             log.error("the audit log lacks a line (%s): %s", error, line.rstrip())
+
+
+@cache
+def _describe(request: Descriptor, operation: Any, scope: str) -> tuple[str, list[str]]:
+    """A call's name, which is empty if it is not to be logged, and the fields to log."""
+    name = request.name.removesuffix("Request")
+    if operation is not None:
+        name += ":" + pb.BatchRequest.Operation.Name(operation)
+    is_read = name.startswith(_READS) or name == "Batch:STAT"
+    is_routine = any(request is routine.DESCRIPTOR for routine in _ROUTINE)
+    if is_routine or scope == "none" or (is_read and scope == "changes"):
+        return "", []
+    return name, [field.name for field in request.fields if field.name in _FIELDS]
+
+
+@lru_cache(maxsize=1024)
+def _who(user: str, peer: str) -> str:
+    return f'"user": {_json(user)}, "peer": {_json(peer)}'
 
 
 def _now() -> str:

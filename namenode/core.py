@@ -118,7 +118,7 @@ class Core:
                 response = HANDLERS[name](call, request)
                 if self.editor.has_edits:
                     self.editor.commit(key, response.SerializeToString() if key else b"")
-        if isinstance(response, pb.CreateFilesResponse):
+        if response_type is pb.CreateFilesResponse:
             bulk.describe_first_blocks(call, response)
         return response
 

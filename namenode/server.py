@@ -30,7 +30,7 @@ ALL_REPORTS_PATIENCE_S = 1.0
 ANY_REPORT_PATIENCE_S = 9.0
 RECOVERY_PATIENCE_S = 5.0
 #: These take turns, so that in a storm of them heartbeats and single calls still get through.
-_LONG_CALLS = (
+_LONG_CALLS = {
     pb.BatchRequest,
     pb.CompleteFilesRequest,
     pb.CreateFilesRequest,
@@ -41,7 +41,7 @@ _LONG_CALLS = (
     pb.GetSnapshotDiffReportRequest,
     pb.ListFolderRequest,
     pb.LocateFilesRequest,
-)
+}
 
 
 class Signal:
@@ -181,7 +181,7 @@ class ClientService:
         return response
 
     async def _call(self, request: Message, caller: Caller) -> Any:
-        if isinstance(request, _LONG_CALLS):
+        if type(request) in _LONG_CALLS:
             async with self._turn:
                 await asyncio.sleep(0)
         try:
@@ -218,8 +218,9 @@ class ClientService:
                 waiting.pop()
             return True
 
-        await self._reported.until(lambda: are_reported(True), ALL_REPORTS_PATIENCE_S)
-        await self._reported.until(lambda: are_reported(False), ANY_REPORT_PATIENCE_S)
+        if not are_reported(True):
+            await self._reported.until(lambda: are_reported(True), ALL_REPORTS_PATIENCE_S)
+            await self._reported.until(lambda: are_reported(False), ANY_REPORT_PATIENCE_S)
 
     async def _closes(self, path: str, caller: Caller) -> bool:
         call = self._context(caller)

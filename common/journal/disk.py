@@ -56,10 +56,10 @@ class _PaddedFile:
         self._length = self._padded_length = 0
 
     def append(self, data: bytes) -> None:
-        self._file.seek(self._length)
         self._length += self._file.write(data)
         if self._length > self._padded_length:
             self._padded_length = self._length + self._file.write(_PADDING)
+            self._file.seek(self._length)
 
     def sync(self) -> None:
         self._file.flush()

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Protocol
 
 from howdah.common.errors import Standby
+
+#: A local disk that syncs faster than this is waited for in place, since handing a write to a
+#: thread and back costs more than such a sync.
+QUICK_WRITE_S = 0.0005
 
 
 class Store(Protocol):
@@ -32,7 +38,11 @@ class Journal:
         self.last_txid = self.synced_txid = store.last_txid
         self.rounds_begun = self._rounds_done = 0  # Of writing to the store.
         self._pending: list[bytes] = []
-        self._sync: asyncio.Task[None] | None = None  # A failed one stays, and fails all after it.
+        #: For the round that is due or under way, if there is one. Each caller has its own, so
+        #: that one's hanging up cancels nothing for the rest.
+        self._waiters: list[asyncio.Future[None]] = []
+        self._failure: Exception | None = None  # It fails every round after it.
+        self._is_store_quick = False
         self._is_closed = False
         self._writer = ThreadPoolExecutor(1, "journal")
 
@@ -68,25 +78,57 @@ class Journal:
     async def roll(self) -> None:
         """Syncs everything and seals the open segment: on request, and before stopping."""
         await self.synced()
-        await asyncio.get_running_loop().run_in_executor(self._writer, self.store.roll)
+        await self._loop.run_in_executor(self._writer, self.store.roll)
 
     async def close(self) -> None:
         """For an active that steps down. It waits for the write in progress, and begins no more."""
         self._is_closed = True
-        if self._sync:
-            await asyncio.gather(self._sync, return_exceptions=True)
+        if self._waiters:
+            await self._end_of_round()
         self._writer.shutdown(wait=False)
 
-    async def _next_round(self) -> None:
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """Asking for it is a system call."""
+        return asyncio.get_running_loop()
+
+    def _next_round(self) -> asyncio.Future[None]:
+        if self._failure:
+            raise self._failure
         if self._is_closed:
             raise Standby("the active has stepped down")
-        self._sync = self._sync or asyncio.create_task(self._write_pending())
-        await asyncio.shield(self._sync)  # One caller's hanging up must not cancel it for all.
+        if not self._waiters:
+            self._loop.call_soon(self._begin_round)
+        return self._end_of_round()
 
-    async def _write_pending(self) -> None:
+    def _end_of_round(self) -> asyncio.Future[None]:
+        self._waiters.append(self._loop.create_future())
+        return self._waiters[-1]
+
+    def _begin_round(self) -> None:
         self.rounds_begun += 1
         batch, self._pending = self._pending, []
-        await asyncio.get_running_loop().run_in_executor(self._writer, self.store.write, batch)
-        self.synced_txid += len(batch)
-        self._rounds_done += 1
-        self._sync = None
+        if self._is_store_quick:
+            self._end_round(len(batch), self._write(batch))
+        else:
+            write = self._loop.run_in_executor(self._writer, self._write, batch)
+            write.add_done_callback(lambda _: self._end_round(len(batch), write.result()))
+
+    def _write(self, batch: list[bytes]) -> Exception | None:
+        began_s = time.monotonic()
+        try:
+            self.store.write(batch)
+        except Exception as error:
+            return error
+        is_quick = time.monotonic() - began_s < QUICK_WRITE_S
+        self._is_store_quick = is_quick and not self.store.is_shared
+        return None
+
+    def _end_round(self, record_count: int, failure: Exception | None) -> None:
+        waiters, self._waiters, self._failure = self._waiters, [], failure
+        if not failure:
+            self.synced_txid += record_count
+            self._rounds_done += 1
+        for waiter in waiters:
+            if not waiter.cancelled():
+                waiter.set_result(None)  # After a failure it asks again, and is refused.

@@ -145,11 +145,11 @@ class Call:
         folders, parent = self.inodes.folders, NONE
         for depth, name in enumerate(names):
             parent = inode
-            if parent not in folders:
+            if not (folder := folders.get(parent)):
                 return Found(path, NONE, parent, names[depth:])
             if not self.is_superuser:
                 self.require(EXECUTE, parent, path)
-            inode = folders[parent].find(name)
+            inode = folder.find(name)
             if not inode:
                 if name == SNAPSHOTS and not view and parent in self.state.snapshots.by_root:
                     return self._enter_snapshot(path, parent, names[depth + 1 :])

@@ -18,6 +18,7 @@ LOCATED_BLOCKS_MAX = 1000
 WHOLE_FILE = 2**63
 _BYTES_PER_CHECKSUM = 8192
 _PACKET_BYTES = 1024 * 1024
+_IS_DIR, _IS_FILE = hdfs.FileStatus.IS_DIR, hdfs.FileStatus.IS_FILE
 
 
 def get_server_defaults(call: Call, _: pb.GetServerDefaultsRequest) -> pb.GetServerDefaultsResponse:
@@ -37,15 +38,18 @@ def get_server_defaults(call: Call, _: pb.GetServerDefaultsRequest) -> pb.GetSer
 def get_file_info(
     call: Call, request: pb.GetFileInfoRequest | pb.GetFileLinkInfoRequest
 ) -> pb.GetFileInfoResponse:
-    inode = call.find(request.path).inode
-    return pb.GetFileInfoResponse(status=status(call, inode) if inode else None)
+    response = pb.GetFileInfoResponse()
+    if inode := call.find(request.path).inode:
+        describe(call, inode, response.status)
+    return response
 
 
 def get_located_file_info(
     call: Call, request: pb.GetLocatedFileInfoRequest
 ) -> pb.GetFileInfoResponse:
-    found = call.find(request.path)
-    response = pb.GetFileInfoResponse(status=status(call, found.inode) if found.inode else None)
+    found, response = call.find(request.path), pb.GetFileInfoResponse()
+    if found.inode:
+        describe(call, found.inode, response.status)
     if found.inode and found.inode not in call.inodes.folders:
         locate(call, found, response.status.locations)
     return response
@@ -58,7 +62,7 @@ def get_listing(call: Call, request: pb.GetListingRequest) -> pb.GetListingRespo
     names, rows, remaining = list_page(call, found, request.start_after, LISTING_ENTRIES_MAX)
     entries, located = response.listing.entries, 0
     for name, inode in zip(names, rows, strict=True):
-        entries.append(status(call, inode, name))
+        describe(call, inode, entries.add(), name)
         if request.need_location and inode not in call.inodes.folders and call.may(READ, inode):
             locate(call, found._replace(inode=inode), entries[-1].locations)
             if (located := located + len(entries[-1].locations.blocks)) >= LOCATED_BLOCKS_MAX:
@@ -91,23 +95,22 @@ def nothing_to_tell(call: Call, _: pb.GetEZForPathRequest | pb.MsyncRequest) -> 
     return pb.Done()
 
 
-def status(call: Call, inode: int, name: bytes = b"") -> hdfs.FileStatus:
+def describe(call: Call, inode: int, status: hdfs.FileStatus, name: bytes = b"") -> None:
+    """Fills in every field that Hadoop's clients require."""
     inodes, folder = call.inodes, call.inodes.folders.get(inode)
-    return hdfs.FileStatus(
-        file_type=hdfs.FileStatus.IS_DIR if folder else hdfs.FileStatus.IS_FILE,
-        name=name,
-        length=inodes.lengths[inode],
-        permission=hdfs.Permission(mode=inodes.modes[inode] & PERMISSION_BITS),
-        owner=inodes.principals[inodes.owners[inode]],
-        group=inodes.principals[inodes.groups[inode]],
-        modification_time_ms=inodes.modified_ms[inode],
-        access_time_ms=inodes.accessed_ms[inode],
-        replication=inodes.replications[inode],
-        block_size=inodes.block_sizes[inode],
-        file_id=inodes.ids[inode],
-        children_count=folder.size if folder else 0,
-        flags=hdfs.FileStatus.SNAPSHOT_ENABLED if inode in call.state.snapshots.by_root else 0,
-    )
+    status.file_type = _IS_DIR if folder else _IS_FILE
+    status.name = name
+    status.length = inodes.lengths[inode]
+    status.permission.mode = inodes.modes[inode] & PERMISSION_BITS
+    status.owner = inodes.principals[inodes.owners[inode]]
+    status.group = inodes.principals[inodes.groups[inode]]
+    status.modification_time_ms = inodes.modified_ms[inode]
+    status.access_time_ms = inodes.accessed_ms[inode]
+    status.replication = inodes.replications[inode]
+    status.block_size = inodes.block_sizes[inode]
+    status.file_id = inodes.ids[inode]
+    status.children_count = folder.size if folder else 0
+    status.flags = status.SNAPSHOT_ENABLED if inode in call.state.snapshots.by_root else 0
 
 
 def list_page(

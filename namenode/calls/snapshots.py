@@ -10,7 +10,7 @@ from howdah.common.errors import LimitExceeded
 from howdah.common.fs_errors import SnapshotError
 from howdah.common.fs_paths import SNAPSHOTS_NAME, split_path
 from howdah.namenode.calls.context import EXECUTE, READ, SNAPSHOTS, Call
-from howdah.namenode.calls.reading import status
+from howdah.namenode.calls.reading import describe
 from howdah.namenode.state.inodes import Inodes
 from howdah.namenode.state.snapshots import View, all_as_seen, as_seen
 from howdah.proto import namenode_pb2 as pb
@@ -81,12 +81,12 @@ def get_snapshottable_dir_listing(
 ) -> pb.GetSnapshottableDirListingResponse:
     response, inodes = pb.GetSnapshottableDirListingResponse(), call.inodes
     for root in sorted(filter(call.owns, call.state.snapshots.by_root), key=inodes.path):
-        response.listing.directories.add(
-            status=status(call, root, inodes.name(root)),
+        entry = response.listing.directories.add(
             snapshot_quota=SNAPSHOTS_MAX,
             snapshot_count=len(call.state.snapshots.by_root[root]),
             parent_path=inodes.path(inodes.parents[root]).encode(),
         )
+        describe(call, root, entry.status, inodes.name(root))
     return response
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Sequence
-from contextlib import suppress
 from stat import S_IFDIR, S_IFREG, S_ISVTX
 from typing import Any
 
@@ -36,16 +35,18 @@ def delete(call: Call, request: pb.DeleteRequest) -> pb.Answer:
 
 
 def rename(call: Call, request: pb.RenameRequest) -> pb.Answer:
-    source, target = call.find(request.source), call.find(request.target)
-    if source.inode and source.inode == target.inode and not (source.view or target.view):
-        return pb.Answer(result=source.inode not in call.inodes.folders)
-    path = request.target
+    source = call.find_to_change(request.source, "rename")
+    target = call.find_to_change(request.target, "rename to")
+    if not source.inode or source.inode == target.inode:
+        return pb.Answer(result=bool(source.inode) and source.inode not in call.inodes.folders)
     if target.inode in call.inodes.folders:
-        path += "/" + call.inodes.name(source.inode).decode()
-    with suppress(FileNotFoundError, FileExistsError, NotADirectoryError):
-        move(call, request.source, path)
-        return pb.Answer(result=True)
-    return pb.Answer(result=False)
+        path = f"{target.path}/{call.inodes.name(source.inode).decode()}"
+        target = call.find(path)
+    try:
+        _move(call, source.inode, source.path, target, overwrite=False, to_trash=False)
+    except (FileNotFoundError, FileExistsError, NotADirectoryError):
+        return pb.Answer(result=False)
+    return pb.Answer(result=True)
 
 
 def rename2(call: Call, request: pb.Rename2Request) -> pb.Done:
@@ -117,9 +118,15 @@ def remove(call: Call, path: str, recursive: bool) -> None:
 def move(
     call: Call, source_path: str, target_path: str, overwrite: bool = False, to_trash: bool = False
 ) -> None:
-    inodes = call.inodes
     source = call.existing_to_change(source_path, "rename")
     target = call.find_to_change(target_path, "rename to")
+    _move(call, source, source_path, target, overwrite, to_trash)
+
+
+def _move(
+    call: Call, source: int, source_path: str, target: Found, overwrite: bool, to_trash: bool
+) -> None:
+    inodes, target_path = call.inodes, target.path
     if replaced := target.inode:
         if not overwrite or replaced == source:
             raise os_error(errno.EEXIST, target_path)

@@ -13,7 +13,7 @@ from howdah.namenode.blocks.replicas import Replica
 from howdah.namenode.calls import tree
 from howdah.namenode.calls.attributes import require_plain_name, require_valid_replication
 from howdah.namenode.calls.context import READ, WRITE, Call
-from howdah.namenode.calls.reading import status
+from howdah.namenode.calls.reading import describe
 from howdah.namenode.state.inodes import NONE
 from howdah.namenode.state.namespace import NAMENODE, Holder
 from howdah.proto import namenode_pb2 as pb
@@ -31,14 +31,17 @@ def create(call: Call, request: pb.CreateRequest) -> pb.CreateResponse:
     found = call.find_to_change(request.path, "create file")
     overwrite = bool(request.flags & pb.OVERWRITE)
     inode = tree.make_file(call, found, mode, request.create_parent, overwrite, shape)
-    return pb.CreateResponse(status=status(call, inode))
+    response = pb.CreateResponse()
+    describe(call, inode, response.status)
+    return response
 
 
 def append(call: Call, request: pb.AppendRequest) -> pb.AppendResponse:
     inodes, table, path = call.inodes, call.state.blocks, request.path
     user, name = holder(call, request.client_name)
     inode = closed_file(call, path, "append to file")
-    response, last = pb.AppendResponse(status=status(call, inode)), inodes.last_block(inode)
+    response, last = pb.AppendResponse(), inodes.last_block(inode)
+    describe(call, inode, response.status)
     row = table.row(last)
     room = inodes.block_sizes[inode] - table.lengths[row] if last else 0
     # A block that a snapshot holds may lie in the middle of the file there, so it must not grow.

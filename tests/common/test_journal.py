@@ -1,5 +1,6 @@
 import asyncio
 import random
+import threading
 from pathlib import Path
 
 import pytest
@@ -167,6 +168,21 @@ def test_a_follower_reads_on_or_is_told_to_take_a_checkpoint():
         store.records_after(1)
     survey = Survey([A], disk)
     assert (survey.base_txid, list(survey.checkpoint_chunks())) == (5, [b"state"])
+
+
+def test_only_a_quick_local_disk_is_waited_for_in_place(monkeypatch):
+    store, threads = FolderStore([A], FakeDisk(0)), []
+    store.recover()
+    store.write = lambda records: threads.append(threading.current_thread())
+
+    async def main():
+        journal = Journal(store)
+        for limit_s, store.is_shared in [(60, False), (0, False), (60, True), (60, True)]:
+            monkeypatch.setattr("howdah.common.journal.journal.QUICK_WRITE_S", limit_s)
+            await journal.synced(journal.append(b"edit"))
+
+    asyncio.run(main())
+    assert [each is threading.main_thread() for each in threads] == [False, True, False, False]
 
 
 def test_concurrent_appends_share_a_sync(tmp_path):
