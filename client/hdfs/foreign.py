@@ -26,6 +26,8 @@ from howdah.common.fs_paths import SUCCESS_NAME
 from howdah.common.settings.tables import S3_ACCESS_KEY, S3_ENDPOINT, S3_SECRET_KEY
 
 _MARKER = ".howdah-folder"
+#: What says that a folder is whole. They are the first to leave it, and the last to arrive.
+_SEALS = (SUCCESS_NAME, _MARKER)
 _BLOCK_BYTES = 16 * 1024**2
 _S3_OPTIONS = {"endpoint_url": S3_ENDPOINT, "key": S3_ACCESS_KEY, "secret": S3_SECRET_KEY}
 
@@ -79,7 +81,8 @@ class ForeignFileSystem(BaseFileSystem):
     def rename(self, source: PathLike, target: PathLike, *, overwrite: bool = False) -> None:
         if not overwrite and self.exists(target):
             raise os_error(errno.EEXIST, self.qualify(target))
-        self._move(self.stat(source), self.absolute(target))
+        tree = self._tree(self.stat(source))
+        self._move(tree, self._seals_in(tree), self.absolute(target))
 
     def commit_output(
         self,
@@ -90,23 +93,28 @@ class ForeignFileSystem(BaseFileSystem):
         mark_success: bool = False,
         discard: Iterable[PathLike] = (),
     ) -> None:
-        """`_SUCCESS` is the first to go and the last to come, so it marks a whole output."""
-        success = f"{self.absolute(target)}/{SUCCESS_NAME}"
+        """Not atomic, but `_SUCCESS` marks a whole output. `mkdirs` must have made `source`."""
         for path in discard:
             self.delete(path, recursive=True, missing_ok=True)
-        if overwrite and self.exists(success):
-            self.delete(success)
-            self.delete(target, recursive=True, missing_ok=True)
+        tree = self._tree(top := self.stat(source))
+        # If the marker is still there, nobody had begun to take files away as they were listed.
+        if f"/{_MARKER}" not in (seals := self._seals_in(tree)):
+            raise os_error(errno.ENOENT, self.qualify(top.path), "it is being moved or deleted")
+        if overwrite and self.exists(f"{self.absolute(target)}/{SUCCESS_NAME}"):
+            self.delete(target, recursive=True)
+        if self.exists(target):
+            raise os_error(errno.EEXIST, self.qualify(target))
         if mark_success:
-            self.write_bytes(f"{self.absolute(source)}/{SUCCESS_NAME}", b"")
-        self.rename(source, target)
+            seals[f"/{SUCCESS_NAME}"] = b""
+        self._move(tree, seals, self.absolute(target))
 
     def delete(self, path: PathLike, *, recursive: bool = False, missing_ok: bool = False) -> None:
         status = self.stat_or_none(path) if missing_ok else self.stat(path)
         if status and status.is_dir and not recursive and self.listdir(path):
             raise os_error(errno.ENOTEMPTY, self.qualify(path))
         if status:
-            self._remove(status)
+            for entry in self._tree(status):
+                self._remove(entry)
 
     def _lacking(self, *arguments: Any, **options: Any) -> NoReturn:
         raise Unsupported(f"{self.uri} can only list, read, write, rename and delete")
@@ -142,15 +150,34 @@ class ForeignFileSystem(BaseFileSystem):
             for name, info in listed.items()
         )
 
-    def _move(self, source: FileStatus, target: str) -> None:
-        if source.is_dir:
-            # The id comes last: whoever finds it may take the rest for granted.
-            order = {SUCCESS_NAME: 1, _MARKER: 2}
-            for entry in sorted(self._children(source.path), key=lambda e: order.get(e.name, 0)):
-                self._move(entry, f"{target}/{entry.name}")
-            self._remove_folder(source.path)
-            return
-        with self._naming(source.path) as old, self._naming(target) as new:
+    def _tree(self, top: FileStatus) -> list[FileStatus]:
+        """In the order in which it is taken apart: seals first, and a folder after its entries."""
+        if not top.is_dir:
+            return [top]
+        inner = [entry for child in self._children(top.path) for entry in self._tree(child)]
+        return [*sorted(inner, key=lambda entry: entry.name not in _SEALS or entry.is_dir), top]
+
+    def _seals_in(self, tree: list[FileStatus]) -> dict[str, bytes]:
+        """Their contents, by their paths below the top."""
+        return {
+            entry.path.removeprefix(tree[-1].path): self.read_bytes(entry.path)
+            for entry in tree[:-1]
+            if entry.name in _SEALS and not entry.is_dir
+        }
+
+    def _move(self, tree: list[FileStatus], seals: dict[str, bytes], target: str) -> None:
+        for entry in tree:
+            inner = entry.path.removeprefix(tree[-1].path)
+            if entry.is_dir or inner in seals:
+                self._remove(entry)
+            else:
+                self._move_file(entry.path, target + inner)
+        # The id comes last: whoever finds it may take the rest for granted.
+        for inner in sorted(seals, key=lambda inner: inner.endswith(_MARKER)):
+            self.write_bytes(target + inner, seals[inner])
+
+    def _move_file(self, source: str, target: str) -> None:
+        with self._naming(source) as old, self._naming(target) as new:
             self._make_parent(new)
             if self._is_store:
                 self._fs.cp_file(old, new)
@@ -159,22 +186,17 @@ class ForeignFileSystem(BaseFileSystem):
                 self._fs.mv(old, new)
 
     def _remove(self, status: FileStatus) -> None:
-        if status.is_dir:
-            for entry in self._children(status.path):
-                self._remove(entry)
-            self._remove_folder(status.path)
-        else:
+        """A file, or a folder that has been emptied."""
+        if not status.is_dir:
             with self._naming(status.path) as native:
                 self._fs.rm_file(native)
+        elif not self._is_store:
+            with suppress(*MISSING), self._naming(status.path) as native:
+                self._fs.rmdir(native)
 
     def _make_parent(self, native: str) -> None:
         if not self._is_store:  # There it would make a bucket.
             self._fs.makedirs(posixpath.dirname(native), exist_ok=True)
-
-    def _remove_folder(self, path: str) -> None:
-        if not self._is_store:
-            with suppress(*MISSING), self._naming(path) as native:
-                self._fs.rmdir(native)
 
     @contextmanager
     def _naming(self, path: str) -> Iterator[str]:

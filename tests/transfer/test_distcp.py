@@ -2,6 +2,8 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -123,6 +125,38 @@ def test_an_output_is_committed_on_any_file_system(tmp_path):
         "/out/in/new",
     ]
     assert fs.stat("/out").file_id == folder_id != 0
+
+
+@pytest.mark.parametrize("steps", range(6))
+@pytest.mark.parametrize("taking", ["rename", "delete"])
+def test_success_is_never_beside_part_of_an_output(tmp_path, monkeypatch, taking, steps):
+    """Another process has begun to take the draft away, and an earlier output too."""
+    fs = FileSystems(Config(), any_url=True).holding(f"memory://{tmp_path.name}")
+    names = ["A", "in/b", "part"]
+    for top in ("/job/draft", "/job/old"):
+        fs.mkdirs(top)
+        for name in names:
+            fs.write_bytes(f"{top}/{name}", b"x")
+    fs.write_bytes("/job/old/_SUCCESS", b"")
+    calls = count()
+
+    def cut_short(method):
+        def step(*arguments):
+            if next(calls) >= steps:
+                raise KeyboardInterrupt
+            method(*arguments)
+
+        return step
+
+    with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+        for name in ("_remove", "_move_file"):
+            patch.setattr(fs, name, cut_short(getattr(fs, name)))
+        fs.rename("/job", "/taken") if taking == "rename" else fs.delete("/job", recursive=True)
+    with suppress(FileNotFoundError):
+        fs.commit_output("/job/draft", "/out", mark_success=True)
+    marked = [each.path.removesuffix("_SUCCESS") for each in fs.walk("/") if "_SUC" in each.name]
+    assert all(fs.exists(folder + name) for folder in marked for name in names)
+    assert ("/out/" in marked) == (steps == 0)
 
 
 @pytest.fixture
