@@ -54,10 +54,12 @@ class ApplicationMaster:
     if any is left.
     """
 
-    def __init__(self, endpoint: pb.MasterEndpoint | None = None) -> None:
+    def __init__(
+        self, endpoint: pb.MasterEndpoint | None = None, config: Config | None = None
+    ) -> None:
         """`endpoint` tells the application's clients how to reach a service of this process."""
         self.container = Container.current()
-        self.config = Config.load()
+        self.config = config or Config.load()
         self.credentials = Credentials.load(self.config)
         #: From 0 to 1, for reports. Set it as often as you like.
         self.progress = 0.0

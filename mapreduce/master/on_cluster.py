@@ -45,7 +45,7 @@ async def _serve() -> None:
     hosts = node[BIND_HOST], advertised_host(node)
     async with (
         listening(master, *hosts, with_tls=node[TLS_ENABLED]) as doors,
-        ApplicationMaster(doors.for_clients) as application,
+        ApplicationMaster(doors.for_clients, node) as application,
     ):
         master.set_queue(application.queue)
         status = without_tasks(await master.run(application, doors.for_workers))
