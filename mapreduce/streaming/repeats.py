@@ -7,6 +7,7 @@ moved and sorted. So a value in the shuffle is a pair: its bytes, and how often 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,13 @@ import pyarrow.compute as pc
 from howdah.mapreduce.shuffle import binary
 from howdah.mapreduce.shuffle.binary import Vector
 from howdah.mapreduce.shuffle.columns import tuple_column
+from howdah.mapreduce.shuffle.key_table import KeyTable
 from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Groups, repeats_much
 
-_PILE_BYTES_MAX = 48 * 1024**2
+_PILE_BYTES_MAX = 4 * 1024**2
+_LOOKUP_ROWS = 64 * 1024
+_NEW_SHARE_MAX = 0.6  # Of a pile's lines. With more, counting costs more than it saves.
+_COUNT_MAX = 2**30  # One more pile cannot take a count past 32 bits.
 _BATCH_ROWS = 32 * 1024
 
 
@@ -40,15 +45,40 @@ def collapse(
     batches: Iterable[pa.Array], budget_bytes: int
 ) -> Iterator[tuple[pa.Array, Vector | None]]:
     """Lines, with their counts wherever they repeat enough for that to pay."""
-    # Finding the distinct ones may take several times the pile.
-    for pile in _piles(batches, min(budget_bytes // 10, _PILE_BYTES_MAX)):
-        if not repeats_much(pile):
+    piles = _piles(batches, min(budget_bytes // 32, _PILE_BYTES_MAX))
+    for pile in piles:
+        if repeats_much(pile):
+            yield from _tallied(chain([pile], piles), budget_bytes)
+        else:
             yield from ((lines, None) for lines in pile)
-            continue
-        tallies = pc.value_counts(pa.chunked_array(pile))
-        for start in range(0, len(tallies), _BATCH_ROWS):
-            lines, counts = tallies[start : start + _BATCH_ROWS].flatten()
-            yield lines, counts.to_numpy()
+
+
+def _tallied(
+    piles: Iterator[list[pa.Array]], budget_bytes: int
+) -> Iterator[tuple[pa.Array, Vector]]:
+    """Takes piles for as long as their lines repeat, and the distinct ones fit in memory."""
+    table, counts, distinct_bytes = None, np.zeros(0, np.int32), 0
+    distinct: list[pa.Array] = []
+    for lines in map(pa.concat_arrays, piles):
+        table = table or KeyTable(lines)
+        known = table.count
+        numbers = []
+        for start in range(0, len(lines), _LOOKUP_ROWS):
+            some = lines[start : start + _LOOKUP_ROWS]
+            found, first_rows = table.number(some)
+            numbers.append(found)
+            distinct.append(some.take(first_rows))
+            distinct_bytes += distinct[-1].nbytes
+        earlier, counts = counts, np.bincount(np.concatenate(numbers), minlength=table.count)
+        counts[:known] += earlier
+        is_full = table.nbytes + distinct_bytes > budget_bytes // 6 or counts.max() > _COUNT_MAX
+        if is_full or table.count - known > _NEW_SHARE_MAX * len(lines):
+            break
+    del table
+    lines = pa.concat_arrays(distinct)
+    distinct.clear()
+    for start in range(0, len(lines), _BATCH_ROWS):
+        yield lines[start : start + _BATCH_ROWS], counts[start : start + _BATCH_ROWS]
 
 
 class CountedGroups:

@@ -1,3 +1,7 @@
+from collections import Counter
+from random import Random
+
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +12,7 @@ from howdah.mapreduce.streaming.commands import split_command
 from howdah.mapreduce.streaming.key_specs import KeySpec
 from howdah.mapreduce.streaming.lines import ended_lines, split_lines, whole_lines
 from howdah.mapreduce.streaming.partitioners import by_key_fields, by_whole_key
+from howdah.mapreduce.streaming.repeats import collapse
 from tests.streaming import plain
 
 PIECES = [b"\t", b"\t", b":", b"::", b".", b"-", b"0", b"1", b"9", b"a", b"\0", b"\xf4", b"\xff"]
@@ -100,3 +105,21 @@ def test_doubles_are_written_as_java_writes_them():
     numbers = [0.0, 3.0, 0.001, 0.00012, 1e7, -12345678.9, float("-inf"), float("nan")]
     expected = b"0.0 3.0 0.001 1.2E-4 1.0E7 -1.23456789E7 -Infinity NaN"
     assert b" ".join(map(java_double, numbers)) == expected
+
+
+@pytest.mark.parametrize("budget_bytes", [200_000, 100_000_000])
+def test_collapsing_keeps_every_line_as_repeats_come_and_go(budget_bytes):
+    random = Random(1)
+    lines = [
+        b"%d%b\n" % (number := random.randrange(variety), b"long" * 30 * (number % 9 == 0))
+        for variety in (20, 10**9, 300, 20)
+        for _ in range(20_000)
+    ]
+    columns = (pa.array(lines[at : at + 500]) for at in range(0, len(lines), 500))
+    found, rows = Counter(), 0
+    for some, counts in collapse(columns, budget_bytes):
+        rows += len(some)
+        for at, line in enumerate(some.to_pylist()):
+            found[line] += 1 if counts is None else counts[at]
+    assert found == Counter(lines)
+    assert rows < 0.7 * len(lines)
