@@ -35,6 +35,7 @@ _NOT_TEXT = {
     for codec in CODECS
     if codec.signature
 }
+_SIGNATURES = {re.compile(signature): advice for signature, advice in _NOT_TEXT.items()}
 
 
 class LineChunk(Chunk):
@@ -112,8 +113,8 @@ def read_blocks(file: BinaryIO, piece: Piece, line_bytes_max: int) -> Iterator[t
 
 def require_text(head: bytes) -> None:
     """Its bytes would pass for lines, and give a result that means nothing."""
-    for signature, advice in _NOT_TEXT.items():
-        if re.match(signature, head):
+    for signature, advice in _SIGNATURES.items():
+        if signature.match(head):
             raise InvalidRequest(f"the file is {advice}")
 
 
