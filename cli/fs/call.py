@@ -11,6 +11,7 @@ from itertools import groupby
 from howdah.cli.fs import items
 from howdah.cli.fs.items import Item
 from howdah.cli.generic import UsageError
+from howdah.client.hdfs.batches import Chunks, read_in_turn
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.errors import EXPECTED, Unavailable, describe
 
@@ -74,6 +75,14 @@ class Call:
                 yield item
             else:
                 self.report(item.error(errno.ENOENT))
+
+    def contents(self, files: Iterable[Item]) -> Iterator[tuple[Item, Chunks]]:
+        """Each with its chunks. Small files are fetched ahead, many to a call."""
+        for fs, group in groupby(files, lambda item: item.fs):
+            same = list(group)
+            statuses = (item.status for item in same)
+            chunks = read_in_turn(fs, statuses, verify=not self.has("-ignoreCrc"))
+            yield from zip(same, chunks, strict=True)
 
     def children(self, folder: Item) -> list[Item]:
         with self.reporting(folder):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.destination import pair_up, single, split_arguments
+from howdah.cli.fs.display import widen_pipe
 from howdah.cli.fs.items import Item
 from howdah.cli.fs.progress import TransferBar
 from howdah.cli.fs.transfer import Transfer
@@ -57,6 +58,7 @@ def _put_stdin(call: Call, target: Item) -> None:
 
 
 def _stdin_chunks() -> Iterator[bytes]:
+    widen_pipe(sys.stdin)
     while chunk := sys.stdin.buffer.read(CHUNK_BYTES):
         yield chunk
 
@@ -75,14 +77,13 @@ def append_to_file(call: Call) -> None:
             and source.status.file_id == target.found.file_id
         ):
             raise InvalidRequest(f"`{source.shown}': cannot be appended to itself")
+    inputs = [source.fs.read_chunks(source.path) for source in sources] or [_stdin_chunks()]
     with (
         target.hdfs.append(target.path, new_block=True)
         if call.has("-n") and target.found
         else target.fs.open(target.path, "ab")
     ) as file:
-        for chunks in [source.fs.read_chunks(source.path) for source in sources] or [
-            _stdin_chunks()
-        ]:
+        for chunks in inputs:
             file.writelines(chunks)
 
 
@@ -101,8 +102,8 @@ def getmerge(call: Call) -> None:
         return
     total_bytes = sum(source.status.size for source in sources)
     with TransferBar(call.name, total_bytes) as bar, target.fs.open_atomic(target.path) as file:
-        for source in sources:
-            for chunk in source.fs.read_chunks(source.path):
+        for source, chunks in call.contents(sources):
+            for chunk in chunks:
                 bar.advance(file.write(chunk))
             if call.has("-nl") and (source.status.size or not call.has("-skip-empty-file")):
                 file.write(b"\n")

@@ -5,34 +5,35 @@ from __future__ import annotations
 import fcntl
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import TextIO
 
 from howdah.cli.fs import items
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.items import Item
 from howdah.client.hdfs.base import CHUNK_BYTES
+from howdah.client.hdfs.batches import Chunks
 
 _EXCERPT_BYTES = 1024
 
 
 def cat(call: Call) -> None:
-    def show(item: Item) -> None:
-        item.require_file()
-        _print(item.fs.read_chunks(item.path, verify=not call.has("-ignoreCrc")))
-
-    _widen_pipe()
-    call.for_each(show)
+    _show_files(call, lambda item, chunks: chunks)
 
 
 def text(call: Call) -> None:
     from howdah.cli.fs.text_formats import as_text
 
-    def show(item: Item) -> None:
-        item.require_file()
-        _print(as_text(item, item.fs.read_chunks(item.path, verify=not call.has("-ignoreCrc"))))
+    _show_files(call, as_text)
 
-    call.for_each(show)
+
+def _show_files(call: Call, decode: Callable[[Item, Chunks], Chunks]) -> None:
+    widen_pipe(sys.stdout)
+    for item, chunks in call.contents(call.existing()):
+        with call.reporting(item):
+            item.require_file()
+            _print(decode(item, chunks))
 
 
 def head(call: Call) -> None:
@@ -53,17 +54,19 @@ def tail(call: Call) -> None:
 
 
 def checksum(call: Call) -> None:
-    def show(item: Item) -> None:
-        item.require_file()
-        fields = ["NONE"]
-        if item.fs.uri != "file:":
-            found = item.hdfs.checksum(item.path)
-            fields = [found.algorithm, found.value.hex()]
-        if call.has("-v"):
-            fields.append(f"BlockSize={item.status.block_size}")
-        print(item.shown, *fields, sep="\t")
-
-    call.for_each(show)
+    for batch in call.batches():
+        is_local = batch[0].fs.uri == "file:"
+        paths = [item.path for item in batch]
+        results = [None] * len(batch) if is_local else batch[0].hdfs.checksum_many(paths)
+        for item, found in zip(batch, results, strict=True):
+            with call.reporting(item):
+                item.require_file()
+                if isinstance(found, Exception):
+                    raise found
+                fields = [found.algorithm, found.value.hex()] if found else ["NONE"]
+                if call.has("-v"):
+                    fields.append(f"BlockSize={item.status.block_size}")
+                print(item.shown, *fields, sep="\t")
 
 
 def _one_file(call: Call) -> Item:
@@ -83,8 +86,8 @@ def _print(chunks: Iterable[bytes | memoryview]) -> int:
     return size
 
 
-def _widen_pipe() -> None:
-    """A pipe holds 64 KiB, so each chunk would take sixteen turns with its reader."""
+def widen_pipe(stream: TextIO) -> None:
+    """A pipe holds 64 KiB, so each chunk would take sixteen turns with its other end."""
     if sys.platform == "linux":
         with suppress(OSError):  # It is not a pipe.
-            fcntl.fcntl(sys.stdout.fileno(), fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
+            fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, CHUNK_BYTES)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import errno
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, repeat
 
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.items import Item
 from howdah.cli.generic import confirm
+from howdah.client.hdfs.base import Failure
 from howdah.client.hdfs.trash import Trash
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings.client import SAFELY_DELETE_FILES_MAX
@@ -18,19 +20,27 @@ from howdah.common.settings.client import SAFELY_DELETE_FILES_MAX
 def rm(call: Call) -> None:
     recursive = call.has("-r", "-R")
     excused = (FileNotFoundError,) if call.has("-f") else ()
-    doomed = []
+    named = []
     for item in _matches(call) if call.has("-f") else call.existing():
-        with call.reporting(item), suppress(*excused):
+        with call.reporting(item):
             if not recursive:
                 item.require_file()
             if item.path == "/":
                 raise InvalidRequest(f"`{item.shown}': the root folder cannot be deleted")
-            if not _moved_to_trash(call, item) and _confirmed(call, item):
-                doomed.append(item)
-    for fs, group in groupby(doomed, lambda item: item.fs):
-        items = list(group)
-        failures = fs.delete_many((item.path for item in items), recursive=recursive)
-        for item, failure in zip(items, failures, strict=True):
+            named.append(item)
+    for fs, group in groupby(named, lambda item: item.fs):
+        doomed = []
+        for item, trashed in _offer_to_trash(call, list(group)):
+            with call.reporting(item), suppress(*excused):
+                if isinstance(trashed, Exception):
+                    raise trashed
+                if trashed:
+                    source, target = fs.qualify(item.path), fs.qualify(trashed)
+                    print(f"Moved: '{source}' to trash at: {target}", file=sys.stderr)
+                elif _confirmed(call, item):
+                    doomed.append(item)
+        failures = fs.delete_many((item.path for item in doomed), recursive=recursive)
+        for item, failure in zip(doomed, failures, strict=True):
             if not failure:
                 print(f"Deleted {item.shown}")
             elif not isinstance(failure, excused):
@@ -45,14 +55,10 @@ def _matches(call: Call) -> list[Item]:
     return found
 
 
-def _moved_to_trash(call: Call, item: Item) -> bool:
-    if call.has("-skipTrash") or item.fs.uri == "file:":
-        return False
-    trashed = Trash(item.hdfs).put(item.path)
-    if trashed:
-        source, target = item.fs.qualify(item.path), item.fs.qualify(trashed)
-        print(f"Moved: '{source}' to trash at: {target}", file=sys.stderr)
-    return trashed is not None
+def _offer_to_trash(call: Call, items: list[Item]) -> Iterator[tuple[Item, str | Failure | None]]:
+    if call.has("-skipTrash") or items[0].fs.uri == "file:":
+        return zip(items, repeat(None))
+    return zip(items, Trash(items[0].hdfs).put_many(item.path for item in items), strict=True)
 
 
 def _confirmed(call: Call, item: Item) -> bool:

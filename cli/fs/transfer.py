@@ -7,20 +7,18 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import compress, groupby
 from typing import NamedTuple
 
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.items import Item
 from howdah.cli.fs.progress import TransferBar
-from howdah.client.hdfs.base import CHUNK_BYTES, MISSING, Failure, attempt
+from howdah.client.hdfs.base import MISSING, Failure, attempt
+from howdah.client.hdfs.batches import SMALL_FILE_BYTES_MAX, batched
 from howdah.client.hdfs.status import FileStatus
 from howdah.common.durable import sync_folder
 from howdah.common.errors import Unavailable
 
-_SMALL_FILE_BYTES_MAX = CHUNK_BYTES
-_BATCH_FILES_MAX = 1000
-_BATCH_BYTES_MAX = 32 * 1024 * 1024
 _CRC_CHUNK_BYTES = 512
 _PRIVATE_FILE = 0o600
 
@@ -28,6 +26,10 @@ _PRIVATE_FILE = 0o600
 class Copy(NamedTuple):
     source: Item
     target: Item
+
+    @property
+    def size(self) -> int:
+        return self.source.status.size
 
 
 class Transfer:
@@ -48,14 +50,14 @@ class Transfer:
 
     def run(self, pairs: Iterable[tuple[Item, Item]]) -> None:
         folders, files = self._plan(pairs)
-        folders = self._succeeded(folders, self._make(folders))
+        folders, files = self._make(folders, files)
         self._shield(folders)
         files = self._succeeded(files, self._check_targets(files))
         batches, streams = self._divide(files)
-        with TransferBar(self._call.name, sum(copy.source.status.size for copy in files)) as bar:
+        with TransferBar(self._call.name, sum(copy.size for copy in files)) as bar:
             for batch in batches:
                 self._finish(self._copy_batch(batch))
-                bar.advance(sum(copy.source.status.size for copy in batch))
+                bar.advance(sum(copy.size for copy in batch))
             self._finish(self._succeeded(streams, self._copy_streams(streams, bar)))
         self._finish(folders[::-1])
 
@@ -86,9 +88,18 @@ class Transfer:
                         self._behind_links.add(source.path)
         return folders, files
 
-    def _make(self, folders: list[Copy]) -> list[Failure | None]:
+    def _make(self, folders: list[Copy], files: list[Copy]) -> tuple[list[Copy], list[Copy]]:
+        """Leaves out each folder that cannot be made, and silently all that belongs in it."""
         paths = [copy.target.path for copy in folders]
-        return folders[0].target.fs.mkdirs_many(paths) if folders else []
+        failures = folders[0].target.fs.mkdirs_many(paths) if folders else []
+        unmade = {path for path, failure in zip(paths, failures, strict=True) if failure}
+
+        def has_parent(copy: Copy) -> bool:
+            return not unmade or os.path.dirname(copy.target.path) not in unmade
+
+        tried = list(map(has_parent, folders))
+        made = self._succeeded(list(compress(folders, tried)), compress(failures, tried))
+        return made, list(filter(has_parent, files))
 
     def _shield(self, folders: list[Copy]) -> None:
         """Closes the copies of private folders before anything is put in them."""
@@ -119,17 +130,13 @@ class Transfer:
         """A lone source always streams, since it may be a pipe, which has no size."""
         if len(files) == 1 or self._call.has("-ignoreCrc"):
             return [], files
-        batches: list[list[Copy]] = []
-        small = (copy for copy in files if copy.source.status.size <= _SMALL_FILE_BYTES_MAX)
-        for _, copies in groupby(small, lambda copy: copy.source.fs):
-            room_bytes = 0
-            for copy in copies:
-                if room_bytes <= 0 or len(batches[-1]) == _BATCH_FILES_MAX:
-                    batches.append([])
-                    room_bytes = _BATCH_BYTES_MAX
-                batches[-1].append(copy)
-                room_bytes -= copy.source.status.size
-        return batches, [copy for copy in files if copy.source.status.size > _SMALL_FILE_BYTES_MAX]
+        small = (copy for copy in files if copy.size <= SMALL_FILE_BYTES_MAX)
+        batches = [
+            batch
+            for _, copies in groupby(small, lambda copy: copy.source.fs)
+            for batch in batched(copies, lambda copy: copy.size)
+        ]
+        return batches, [copy for copy in files if copy.size > SMALL_FILE_BYTES_MAX]
 
     def _copy_batch(self, batch: list[Copy]) -> list[Copy]:
         source_fs, target_fs = batch[0].source.fs, batch[0].target.fs

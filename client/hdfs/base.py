@@ -123,7 +123,7 @@ class BaseFileSystem(ABC):
             if depth == len(names):
                 return found
             paths = [entry.path for entry in found if entry.is_dir]
-        return [status for status in map(self.stat_or_none, paths) if status]
+        return checked(it for it in self.stat_many(paths) if not isinstance(it, MISSING))
 
     def _entries(self, path: str) -> list[FileStatus]:
         try:

@@ -20,7 +20,7 @@ from howdah.proto import namenode_pb2 as pb
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
-_READ_BUFFER_BYTES = 128 * 1024  # Larger reads go straight into the caller's buffer.
+_READ_BUFFER_BYTES = 32 * 1024  # Larger reads go straight into the caller's buffer.
 _COMPLETE_TRIES_MAX = 6  # The NameNode waits for the DataNodes during each.
 
 
@@ -33,7 +33,7 @@ class _RawReader(io.RawIOBase):
         self.name = path
         self._session = session
         self._position = 0
-        self._cleanup = ExitStack()
+        self._cleanup = ExitStack()  # `close` also runs if the next line raises.
         self._blocks = FileReader(session.links, path)
         self._cleanup.callback(self._blocks.close)
         self.size: int = self._blocks.length
@@ -58,17 +58,15 @@ class _RawReader(io.RawIOBase):
         return count
 
     def readall(self) -> bytes:
-        rest = bytearray(max(self.size - self._position, 0))
-        self.readinto(rest)
-        return bytes(rest)
+        rest = self.pread(self.size, self._position)
+        self._position += len(rest)
+        return rest
 
     def pread(self, size: int, offset: int) -> bytes:
         self._session.refuse_if_inherited()
         if size < 0 or offset < 0:
             raise os_error(errno.EINVAL, self.name, "size and offset cannot be negative")
-        found = bytearray(max(min(size, self.size - offset), 0))
-        self._blocks.pread_into(offset, memoryview(found))
-        return bytes(found)
+        return self._blocks.pread(offset, size)
 
     def close(self) -> None:
         super().close()
@@ -132,14 +130,18 @@ class Writer(io.BufferedIOBase):
     def write(self, data: ReadableBuffer, /) -> int:
         view = memoryview(data)
         size = view.nbytes
-        with self._writing():
+        self._session.refuse_if_inherited()
+        with self._lock:
+            self._require_usable()
             if size < CHUNK_BYTES // 2:
                 self._buffer += view
                 if len(self._buffer) >= CHUNK_BYTES:
-                    self._send_buffer()
+                    with self._writing():
+                        self._send_buffer()
             else:
-                self._send_buffer()
-                self._blocks.write(data if isinstance(data, bytes) else view.cast("B"))
+                with self._writing():
+                    self._send_buffer()
+                    self._blocks.write(data if isinstance(data, bytes) else view.cast("B"))
             self._size += size
         return size
 
@@ -170,12 +172,12 @@ class Writer(io.BufferedIOBase):
                 return
             try:
                 with self._writing():
-                    self._send_buffer()
-                    self._complete(self._blocks.finish())
+                    self._complete(self._blocks.finish(bytes(self._buffer)))
             except BaseException:
                 self.abandon()
                 raise
             self._is_finished = True
+            self._buffer.clear()
             self._lease.close()
 
     def abandon(self) -> None:
@@ -191,10 +193,7 @@ class Writer(io.BufferedIOBase):
     def _writing(self) -> Iterator[None]:
         self._session.refuse_if_inherited()
         with self._lock:
-            if self._is_finished:
-                raise ValueError("I/O operation on closed file")
-            if self._failure:
-                raise self._failure
+            self._require_usable()
             try:
                 yield
             except LeaseExpired as error:  # The NameNode may know only of a block.
@@ -203,6 +202,12 @@ class Writer(io.BufferedIOBase):
             except BaseException as error:
                 self._failure = error
                 raise
+
+    def _require_usable(self) -> None:
+        if self._is_finished:
+            raise ValueError("I/O operation on closed file")
+        if self._failure:
+            raise self._failure
 
     def _send_buffer(self) -> None:
         if self._buffer:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -21,7 +20,6 @@ from howdah.common import fs_paths
 from howdah.common.addresses import node_name
 from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest, Unavailable, not_found, os_error
-from howdah.common.fs_errors import FileBusy, RecoveryInProgress
 from howdah.common.security.credentials import Credentials
 from howdah.common.settings.client import UMASK
 from howdah.common.settings.cluster import DEFAULT_FS
@@ -37,8 +35,6 @@ T = TypeVar("T")
 
 _Batch = pb.BatchRequest
 _FIRST: Callable[[tuple[str, Any]], str] = itemgetter(0)
-_RECOVERY_S_MAX = 60.0
-_BUSY_PAUSE_S = 0.25
 
 
 class FileSystem(BaseFileSystem):
@@ -160,10 +156,7 @@ class FileSystem(BaseFileSystem):
 
     def checksum(self, path: PathLike) -> FileChecksum:
         """What `hadoop fs -checksum` gives for the same bytes and block size."""
-        from howdah.client.hdfs.blocks.checksum import file_checksum
-
-        path = self.absolute(path)
-        return file_checksum(self.mounts.session_of(path).links, path)
+        return checked(self.checksum_many([path]))[0]
 
     def is_closed(self, path: PathLike) -> bool:
         """False while the file is being written, truncated or recovered."""
@@ -292,67 +285,33 @@ class FileSystem(BaseFileSystem):
         replication: int | None,
         block_size: int | None,
     ) -> BinaryIO:
+        from howdah.client.hdfs import opening
+
         if kind == "a":
-            try:
+            with suppress(FileNotFoundError):
                 return self.append(path)
-            except FileNotFoundError:
-                kind = "x"
-        request = pb.CreateRequest(
-            path=path,
-            permission=hdfs_pb2.Permission(mode=self._masked(permission, 0o666)),
-            client_name=self._client_name(path),
-            flags=pb.CREATE | (pb.OVERWRITE if kind == "w" else 0),
-            create_parent=True,
+        return opening.create(
+            self.mounts.session_of(path),
+            path,
+            mode=self._masked(permission, 0o666),
+            overwrite=kind == "w",
             replication=replication or self._replication,
             block_size=block_size or self._block_size,
         )
-        return self._writer(path, self.call(request, pb.CreateResponse).status, None)
 
     def append(self, path: PathLike, *, new_block: bool = False) -> BinaryIO:
         """Opens an existing file at its end. A writer that has died is waited out."""
-        request = pb.AppendRequest(
-            path=self.absolute(path),
-            client_name=self._client_name(path),
-            flags=pb.APPEND | (pb.NEW_BLOCK if new_block else 0),
-        )
-        started = time.monotonic()
-        while True:
-            try:
-                reply = self.call(request, pb.AppendResponse)
-            except FileBusy as busy:
-                if time.monotonic() - started > self._patience_s(busy, request.path):
-                    raise
-                time.sleep(_BUSY_PAUSE_S)
-            else:
-                last_block = reply.block if reply.HasField("block") else None
-                return self._writer(request.path, reply.status, last_block)
+        from howdah.client.hdfs import opening
 
-    def _patience_s(self, busy: FileBusy, path: str) -> float:
-        session = self.mounts.session_of(path)
-        if any(file.name == path and not file.closed for file in list(session.writers)):
-            return 0
-        lapse_s = session.defaults.lease_soft_limit_ms / 1000 + 2 * _BUSY_PAUSE_S
-        return lapse_s + (_RECOVERY_S_MAX if isinstance(busy, RecoveryInProgress) else 0)
-
-    def _writer(
-        self, path: str, status: hdfs_pb2.FileStatus, last_block: hdfs_pb2.LocatedBlock | None
-    ) -> BinaryIO:
-        from howdah.client.hdfs.files import Writer
-
-        session = self.mounts.session_of(path)
-        file = cast(BinaryIO, Writer(session, path, status, last_block))
-        session.writers.add(file)
-        return file
+        path = self.absolute(path)
+        return opening.append(self.mounts.session_of(path), path, new_block=new_block)
 
     def _as_text(self, file: BinaryIO, options: dict[str, Any]) -> TextIO:
-        from howdah.client.hdfs.files import TextWriter
+        from howdah.client.hdfs import opening
 
         if not file.writable():
             return super()._as_text(file, options)
-        text, writers = TextWriter(file, **options), self.mounts.session_of(file.name).writers
-        writers.discard(file)  # Closing that first would lose the text still pending.
-        writers.add(text)
-        return text
+        return opening.as_text(self.mounts.session_of(file.name), file, options)
 
     def _abandon(self, file: BinaryIO) -> None:
         from howdah.client.hdfs.files import Writer
@@ -373,6 +332,12 @@ class FileSystem(BaseFileSystem):
 
     def read_bytes(self, path: PathLike) -> bytes:
         return checked(self.read_many([path]))[0]
+
+    def write_bytes(self, path: PathLike, data: bytes, **options: Any) -> None:
+        if len(data):
+            super().write_bytes(path, data, **options)
+        else:  # Made and closed in one call.
+            checked(self.write_many([(path, b"")], **options))
 
     # In bulk
 
@@ -438,11 +403,20 @@ class FileSystem(BaseFileSystem):
     def block_locations_many(
         self, paths: Iterable[PathLike]
     ) -> list[list[BlockLocation] | Failure]:
-        def run(session: Session, valid: list[str]) -> Iterator[list[BlockLocation] | Failure]:
+        return self._each_located(lookups.all_locations, paths)
+
+    def checksum_many(self, paths: Iterable[PathLike]) -> list[FileChecksum | Failure]:
+        from howdah.client.hdfs.blocks.checksum import file_checksum
+
+        return self._each_located(lambda session, *file: file_checksum(session.links, *file), paths)
+
+    def _each_located(
+        self, use: Callable[[Session, str, hdfs_pb2.LocatedBlocks], T], paths: Iterable[PathLike]
+    ) -> list[T | Failure]:
+        def run(session: Session, valid: list[str]) -> Iterator[T | Failure]:
             files = bulk.locate(session, valid, node_name(self.config))
-            complete = partial(lookups.all_locations, session)
             for path, file in zip(valid, files, strict=True):
-                yield file if isinstance(file, Exception) else attempt(complete, path, file)
+                yield file if isinstance(file, Exception) else attempt(use, session, path, file)
 
         return self._in_bulk(run, paths)
 

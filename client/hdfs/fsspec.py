@@ -11,13 +11,19 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from glob import has_magic
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from fsspec import AbstractFileSystem
+from fsspec.callbacks import DEFAULT_CALLBACK
 from fsspec.utils import stringify_path
 
-from howdah.client.hdfs.base import MISSING, checked, staging_path
+from howdah.client.hdfs.base import MISSING, BaseFileSystem, attempt, checked, staging_path
+from howdah.client.hdfs.files import Reader
 from howdah.client.hdfs.filesystem import FileSystem
+from howdah.client.hdfs.fsspec_copies import Pair, Planner, copy_small
+from howdah.client.hdfs.local import LocalFileSystem
 from howdah.client.hdfs.status import FileStatus
 from howdah.client.hdfs.uris import split_uri
 from howdah.common.config import Config
@@ -82,6 +88,14 @@ class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
         status = self.client.stat_or_none(self._path(path))
         return status is not None and not status.is_dir
 
+    def du(
+        self, path: str, total: bool = True, maxdepth: int | None = None, withdirs: bool = False
+    ) -> int | dict[str, int]:
+        """fsspec's own asks again about each file that it has listed."""
+        found = self.find(path, maxdepth, withdirs, detail=True)
+        sizes = {name: (info or self.info(name))["size"] for name, info in found.items()}
+        return sum(sizes.values()) if total else sizes
+
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(self.info(path)["mtime"], UTC)
 
@@ -140,6 +154,106 @@ class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
             sources = [self._path(path1)]
         return [(source, posixpath.join(target, posixpath.basename(source))) for source in sources]
 
+    def cat(
+        self, path: Any, recursive: bool = False, on_error: str = "raise", **options: Any
+    ) -> Any:
+        if options or not (recursive or isinstance(path, list) or has_magic(str(path))):
+            return super().cat(path, recursive, on_error, **options)
+        paths = Planner(self).expand_path(path, recursive)
+        if paths == [self._strip_protocol(path)]:
+            return self.cat_file(paths[0])
+        contents = dict(zip(paths, self.client.read_many(paths), strict=True))
+        if on_error == "raise":
+            checked(contents.values())
+        if on_error == "omit":
+            return {name: it for name, it in contents.items() if isinstance(it, bytes)}
+        return contents
+
+    def cat_file(
+        self, path: str, start: int | None = None, end: int | None = None, **options: Any
+    ) -> bytes:
+        with self._open(path) as file:
+            return _read_range(file, start, end)
+
+    def cat_ranges(
+        self,
+        paths: list[str],
+        starts: Any,
+        ends: Any,
+        max_gap: int | None = None,
+        on_error: str = "return",
+        **options: Any,
+    ) -> list[Any]:
+        """Ranges of one file that come in a row share its opening."""
+        starts, ends = (it if isinstance(it, list) else [it] * len(paths) for it in (starts, ends))
+        results: list[Any] = []
+        for path, ranges in groupby(zip(paths, starts, ends, strict=True), itemgetter(0)):
+            file = attempt(self._open, path)
+            if isinstance(file, Exception):
+                results += [file for _ in ranges]
+                continue
+            with file:
+                results += [attempt(_read_range, file, start, end) for _, start, end in ranges]
+        return results if on_error == "return" else checked(results)
+
+    def get(
+        self,
+        rpath: Any,
+        lpath: Any,
+        recursive: bool = False,
+        callback: Any = DEFAULT_CALLBACK,
+        maxdepth: int | None = None,
+        **options: Any,
+    ) -> None:
+        (plan := Planner(self)).get(rpath, lpath, recursive, maxdepth=maxdepth)
+        left = self._copy_small(self.client, LocalFileSystem(), plan.pairs, callback, options)
+        for source, target in callback.wrap(left):
+            with callback.branched(source, target) as child:
+                self.get_file(source, target, callback=child, **options)
+
+    def put(
+        self,
+        lpath: Any,
+        rpath: Any,
+        recursive: bool = False,
+        callback: Any = DEFAULT_CALLBACK,
+        maxdepth: int | None = None,
+        **options: Any,
+    ) -> None:
+        (plan := Planner(self)).put(lpath, rpath, recursive, maxdepth=maxdepth)
+        left = self._copy_small(LocalFileSystem(), self.client, plan.pairs, callback, options)
+        for source, target in callback.wrap(left):
+            with callback.branched(source, target) as child:
+                self.put_file(source, target, callback=child, **options)
+
+    def copy(
+        self,
+        path1: Any,
+        path2: Any,
+        recursive: bool = False,
+        maxdepth: int | None = None,
+        on_error: str | None = None,
+        **options: Any,
+    ) -> None:
+        (plan := Planner(self)).copy(path1, path2, recursive, maxdepth=maxdepth)
+        left = self._copy_small(self.client, self.client, plan.pairs, DEFAULT_CALLBACK, options)
+        sources, targets = ([pair[end] for pair in left] for end in (0, 1))
+        super().copy(sources, targets, recursive, on_error=on_error, **options)
+
+    def _copy_small(
+        self,
+        source_fs: BaseFileSystem,
+        target_fs: BaseFileSystem,
+        pairs: list[Pair],
+        callback: Any,
+        options: dict[str, Any],
+    ) -> list[Pair]:
+        """Returns what is left for fsspec's own way, which knows options and transactions."""
+        callback.set_size(len(pairs))
+        if options or self._intrans:
+            return pairs
+        return copy_small(source_fs, target_fs, pairs, callback.relative_update)
+
     def cp_file(self, path1: str, path2: str, **options: Any) -> None:
         if self.info(path1)["type"] == "directory":
             self.client.mkdirs(self._path(path2))
@@ -155,7 +269,11 @@ class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
     ) -> None:
         contents = path if isinstance(path, Mapping) else {path: value}
         files = [(self._path(name), bytes(content)) for name, content in contents.items()]
-        checked(self.client.write_many(files, overwrite=mode != "create"))
+        if self._intrans:
+            for name, content in files:
+                super().pipe_file(name, content, mode)
+        else:
+            checked(self.client.write_many(files, overwrite=mode != "create"))
 
     def touch(self, path: str, truncate: bool = True, **options: Any) -> None:
         if truncate or not self.exists(path):
@@ -182,6 +300,12 @@ class HowdahFileSystem(AbstractFileSystem):  # type: ignore[misc]
         file.commit = partial(self.client.rename, staged, path, overwrite=mode == "wb")
         file.discard = partial(self.client.delete, staged, missing_ok=True)
         return file
+
+
+def _read_range(file: Reader, start: int | None, end: int | None) -> bytes:
+    """The bounds are a slice's."""
+    span = range(file.size)[start:end]
+    return file.pread(len(span), span.start)
 
 
 def _info(status: FileStatus) -> dict[str, Any]:

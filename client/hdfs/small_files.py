@@ -11,7 +11,8 @@ from typing import Any
 
 from howdah.client.hdfs import bulk
 from howdah.client.hdfs.base import FAILURES, Failure, attempt, staging_path
-from howdah.client.hdfs.blocks.bulk import SMALL_BLOCK_BYTES_MAX, read_blocks, write_blocks
+from howdah.client.hdfs.batches import SMALL_FILE_BYTES_MAX
+from howdah.client.hdfs.blocks.bulk import read_blocks, write_blocks
 from howdah.client.hdfs.blocks.reader import FileReader
 from howdah.client.hdfs.session import Session
 from howdah.common.addresses import node_name
@@ -40,18 +41,13 @@ def read_many(session: Session, paths: list[str]) -> list[bytes | Failure]:
 
 
 def _is_one_small_block(file: hdfs_pb2.LocatedBlocks) -> bool:
-    is_small = file.file_length <= SMALL_BLOCK_BYTES_MAX
+    is_small = file.file_length <= SMALL_FILE_BYTES_MAX
     return is_small and len(file.blocks) == 1 and not file.under_construction
 
 
 def _read_whole(session: Session, path: str, file: hdfs_pb2.LocatedBlocks) -> bytes:
     reader = FileReader(session.links, path, file)
-    try:
-        content = bytearray(reader.length)
-        reader.read_into(0, memoryview(content))
-        return bytes(content)
-    finally:
-        reader.close()
+    return reader.pread(0, reader.length)
 
 
 def write_many(
@@ -63,7 +59,8 @@ def write_many(
 ) -> Iterable[Failure | None]:
     """`fields` are `mode`, `overwrite` and `replication`. `write_one` is the ordinary way."""
     outcomes: dict[int, Failure | None] = {}
-    empty = [at for at, (_, data) in enumerate(files) if not data]
+    # This call gives the NameNode's block size, which would show in a later append.
+    empty = [at for at, (_, data) in enumerate(files) if not data and not block_size]
     created = bulk.change(
         session,
         [files[at][0] for at in empty],
@@ -72,7 +69,7 @@ def write_many(
         **fields,
     )
     outcomes.update(zip(empty, created, strict=True))
-    small = [at for at, (_, data) in enumerate(files) if 0 < len(data) <= SMALL_BLOCK_BYTES_MAX]
+    small = [at for at, (_, data) in enumerate(files) if 0 < len(data) <= SMALL_FILE_BYTES_MAX]
     for page in bulk.pages([files[at][0] for at in small], items_max=_FILES_PER_CALL_MAX):
         with session.holding_lease():
             batch = {at: files[at] for at in small[page]}

@@ -8,10 +8,13 @@ from __future__ import annotations
 import calendar
 import posixpath
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from typing import TYPE_CHECKING
 
-from howdah.client.hdfs.base import MISSING, PathLike
+from howdah.client.hdfs import bulk
+from howdah.client.hdfs.base import MISSING, Failure, PathLike, attempt
 from howdah.common import fs_paths
 from howdah.common.errors import InvalidRequest, describe
 from howdah.common.federation import shared_trashes
@@ -61,6 +64,17 @@ class Trash:
         except (QuotaExceeded, InvalidRequest) as error:
             raise FileSystemError(_refusal(path, describe(error))) from error
 
+    def put_many(self, paths: Iterable[PathLike]) -> Iterator[str | Failure | None]:
+        """Once a path has found its place, its neighbours follow it there in one call."""
+        for parent, group in groupby(map(self._fs.absolute, paths), posixpath.dirname):
+            first, *others = group
+            yield (place := attempt(self.put, first))
+            moved = {}
+            if isinstance(place, str) and parent != "/":  # There, some may be mount points.
+                moved = self._move_many(others, posixpath.dirname(place))
+            for path in others:
+                yield moved.pop(path, None) or attempt(self.put, path)
+
     def expunge(self, *, everything: bool = False) -> None:
         """Deletes the checkpoints that have expired, and makes one of `Current`."""
         for folder in (self._home, *self._elsewhere.values()):
@@ -99,6 +113,14 @@ class Trash:
             parent = _stamped(blocker) + parent.removeprefix(blocker)
             self._fs.mkdirs(parent, permission=_PRIVATE)
         return parent
+
+    def _move_many(self, paths: list[str], folder: str) -> dict[str, str]:
+        """The new place of each that could go."""
+        targets = [f"{folder}/{posixpath.basename(path)}" for path in paths]
+        session, rename = self._fs.mounts.session_of(folder), pb.BatchRequest.RENAME
+        failures = bulk.change(session, paths, targets, operation=rename, move_to_trash=True)
+        outcomes = zip(paths, targets, failures, strict=True)
+        return {path: target for path, target, failure in outcomes if not failure}
 
     def _move(self, path: str, target: str) -> str:
         request = pb.Rename2Request(source=path, target=target, move_to_trash=True)

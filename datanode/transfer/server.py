@@ -169,7 +169,8 @@ class TransferServer:
         for header in request.blocks:
             block = header.block
             sums = connection.receive(checksums.packed_bytes(block.num_bytes, CHUNK_BYTES))
-            data = memoryview(connection.receive(block.num_bytes))
+            data = memoryview(bytearray(block.num_bytes))
+            connection.receive_into(data)
             checksums.verify(data, sums, CHUNK_BYTES, 0)
             blocks.append(WholeBlock(block.block_id, block.generation_stamp, data, sums))
         self._confirm_new(store, request.blocks)  # Only now: the bytes may have been held back.

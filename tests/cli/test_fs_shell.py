@@ -349,3 +349,28 @@ def test_ls_imports_nothing_heavy():
         imported = {line.rpartition("|")[2].strip() for line in ls.stderr}
     assert "howdah.client.hdfs.filesystem" in imported
     assert not imported & {"argparse", "numpy", "pyarrow", "rich", "howdah.client.hdfs.blocks"}
+
+
+def test_a_folder_that_cannot_be_made_is_reported_once(fs):
+    make(fs, {"tree/a": b"1", "tree/b": b"2", "tree/deep/c": b"3", "other/d": b"4"})
+    Path("out").mkdir()
+    Path("out/tree").touch()
+    result = hdfs("dfs -get tree other out")
+    assert (result.code, result.err) == (1, "get: `out/tree': File exists\n")
+    assert Path("out/other/d").read_bytes() == b"4"
+
+
+def test_many_files_are_shown_in_order_around_those_that_fail(fs):
+    make(fs, {"d/a": b"1", "d/b": b"", "d/c/x": b"?", "d/d": b"2", "d/e": b"?", "d/f": b"3"})
+    fs.chmod("d/e", 0)
+    result = hdfs("dfs -cat d/*")
+    assert (result.code, result.out, len(result.err.splitlines())) == (1, "123", 2)
+
+
+def test_many_files_go_to_the_trash_beside_their_namesakes(fs):
+    make(fs, {"d/b": b"old"})
+    ok("dfs -rm d/b")
+    make(fs, {"d/a": b"1", "d/b": b"2", "d/c": b"3"})
+    assert hdfs("dfs -rm d/*").err.count("Moved: ") == 3
+    trashed = fs.glob(f".Trash/Current{fs.absolute('d')}/*")
+    assert [fs.read_bytes(it.path) for it in trashed] == [b"1", b"old", b"2", b"3"]

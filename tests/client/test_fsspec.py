@@ -123,3 +123,39 @@ def test_no_move_loses_a_file(howdah, folder, source, target, after):
     with suppress(InvalidRequest):
         howdah.mv(whole(source), whole(target), recursive=True)
     assert howdah.cat(howdah.find(folder)) == dict(zip(whole(after), (b"1", b"2"), strict=True))
+
+
+def test_many_files_go_in_bulk_beside_large_ones(howdah, folder, tmp_path):
+    contents = {"a": b"one", "empty": b"", "deep/b": b"two", "deep/large": bytes(2**20 + 1)}
+    howdah.pipe({f"{folder}/in/{name}": content for name, content in contents.items()})
+    howdah.copy(f"{folder}/in", f"{folder}/copy", recursive=True)
+    howdah.get(f"{folder}/copy", str(tmp_path / "out"), recursive=True)
+    howdah.put(str(tmp_path / "out"), f"{folder}/back", recursive=True)
+    expected = {f"{folder}/back/{name}": content for name, content in contents.items()}
+    assert howdah.cat(f"{folder}/back", recursive=True, on_error="omit") == expected
+    assert howdah.du(f"{folder}/back") == sum(map(len, contents.values()))
+    assert howdah.du(f"{folder}/back/a", total=False) == {f"{folder}/back/a": 3}
+    with pytest.raises(FileNotFoundError):
+        howdah.cat([f"{folder}/in/a", f"{folder}/missing"])
+
+
+def test_copies_that_depend_on_each_other_keep_their_order(howdah, folder):
+    a, b, c = (f"{folder}/{name}" for name in "abc")
+    howdah.pipe({a: b"new", b: b"old"})
+    howdah.copy([a, b], [b, c])
+    assert howdah.cat(c) == b"new"
+
+
+def test_ranges_are_slices(howdah, folder):
+    path, missing = f"{folder}/digits", f"{folder}/missing"
+    howdah.pipe(path, b"0123456789")
+    *found, failure = howdah.cat_ranges([path] * 3 + [missing], [2, -3, 5, 0], [4, None, 1, 1])
+    assert found == [b"23", b"789", b""]
+    assert isinstance(failure, FileNotFoundError)
+
+
+def test_a_failed_transaction_pipes_nothing(howdah, folder):
+    with suppress(ZeroDivisionError), howdah.transaction:
+        howdah.pipe(f"{folder}/a", b"one")
+        raise ZeroDivisionError
+    assert not howdah.exists(f"{folder}/a")

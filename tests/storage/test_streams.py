@@ -46,8 +46,7 @@ def test_positional_reads_share_a_reader_across_threads(fs):
     reader = FileReader(fs.session.links, "/streams/data")
 
     def is_right(position):
-        buffer = bytearray(70_000)
-        return buffer[: reader.pread_into(position, buffer)] == DATA[position : position + 70_000]
+        return reader.pread(position, 70_000) == DATA[position : position + 70_000]
 
     with ThreadPoolExecutor(4) as threads:
         assert all(threads.map(is_right, range(0, len(DATA), 50_001)))

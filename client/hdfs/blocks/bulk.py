@@ -14,8 +14,6 @@ from howdah.common.transport import Connection
 from howdah.proto import datatransfer_pb2 as wire
 from howdah.proto.hdfs_pb2 import ExtendedBlock, LocatedBlock
 
-SMALL_BLOCK_BYTES_MAX = 1024 * 1024
-
 _Request = wire.WriteBlocks | wire.ReadBlocks
 _Outcome = tuple[wire.Reply, memoryview] | OSError
 
@@ -32,13 +30,13 @@ def write_blocks(
             located, data = blocks[index]
             headers[index] = operations.header_of(located)
             headers[index].block.num_bytes = len(data)
-            payloads[index] = checksums.compute(memoryview(data), CHUNK_BYTES) + data
+            payloads[index] = checksums.compute(memoryview(data), CHUNK_BYTES), data
             for node in located.locations:
                 by_node[address_of(node)].append(index)
         requests = {
             address: (
                 wire.WriteBlocks(blocks=[headers[index] for index in indexes]),
-                b"".join([payloads[index] for index in indexes]),
+                [part for index in indexes for part in payloads[index]],
             )
             for address, indexes in by_node.items()
         }
@@ -49,6 +47,17 @@ def write_blocks(
                 elif isinstance(results[index], Exception):
                     results[index] = NoDataNodes(explain(address, outcome))
     return results
+
+
+def write_everywhere(links: Links, located: LocatedBlock, data: bytes) -> bool:
+    """Writes one whole new block, durably. Whether all of its DataNodes took it."""
+    located.block.num_bytes = len(data)
+    request = wire.WriteBlocks(blocks=[operations.header_of(located)])
+    payload = [checksums.compute(memoryview(data), CHUNK_BYTES), data]
+    outcomes = _exchange(
+        links, {address_of(node): (request, payload) for node in located.locations}
+    )
+    return not any(isinstance(outcome, OSError) for _, outcome in outcomes)
 
 
 def read_blocks(links: Links, blocks: Sequence[LocatedBlock]) -> list[bytes | None]:
@@ -62,7 +71,7 @@ def read_blocks(links: Links, blocks: Sequence[LocatedBlock]) -> list[bytes | No
         requests = {
             address: (
                 wire.ReadBlocks(blocks=[operations.header_of(blocks[i]) for i in indexes]),
-                b"",
+                (),
             )
             for address, indexes in by_node.items()
         }
@@ -96,7 +105,7 @@ def _batches(lengths: Iterable[int]) -> Iterator[list[int]]:
 
 
 def _exchange(
-    links: Links, requests: Mapping[str, tuple[_Request, bytes]]
+    links: Links, requests: Mapping[str, tuple[_Request, Sequence[bytes]]]
 ) -> list[tuple[str, _Outcome]]:
     """Sends every request before it awaits any reply, so that the DataNodes work side by side."""
     outcomes: list[tuple[str, _Outcome]] = []
@@ -114,7 +123,7 @@ def _exchange(
                 # What no DataNode answers in time is done again in the ordinary, patient way.
                 waiting[address] = links.connect(address, impatient=True)
                 operations.send_request(waiting[address], request)
-                waiting[address].send(payload)
+                waiting[address].send(*payload)
             except OSError as error:
                 fail(address, error)
         for address, connection in list(waiting.items()):

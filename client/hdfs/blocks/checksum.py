@@ -13,6 +13,7 @@ from howdah.common.blocks.operations import address_of, explain, header_of
 from howdah.common.fs_errors import BlockMissing
 from howdah.common.settings.datanode import CHECKSUM_COMBINE_MODE
 from howdah.proto.datatransfer_pb2 import ChecksumBlock, ChecksumOptions, Reply
+from howdah.proto.hdfs_pb2 import LocatedBlocks
 
 _JAVA_BUFFER_BYTES = 32
 
@@ -22,13 +23,13 @@ class FileChecksum(NamedTuple):
     value: bytes
 
 
-def file_checksum(links: Links, path: str) -> FileChecksum:
+def file_checksum(links: Links, path: str, located: LocatedBlocks) -> FileChecksum:
     """The DataNodes compute it, so the file's bytes stay where they are."""
     is_composite = links.config[CHECKSUM_COMBINE_MODE] == "COMPOSITE_CRC"
     options = ChecksumOptions(
         kind=ChecksumOptions.COMPOSITE_CRC if is_composite else ChecksumOptions.MD5_OF_CRCS
     )
-    locations = Locations(links, path)
+    locations = Locations(links, path, located)
     blocks, position = [], 0
     while position < locations.length:
         length, checksum = _block_checksum(links, locations, position, options)

@@ -81,9 +81,15 @@ class Links:
 
     def ask(self, address: str, request: Message, *, impatient: bool = False) -> Reply:
         """An operation that ends with its reply."""
-        with self.connect(address, impatient=impatient) as connection:
+        connection = self.connect(address, impatient=impatient)
+        try:
             operations.send_request(connection, request)
-            return operations.receive_reply(connection)
+            reply = operations.receive_reply(connection)
+        except BaseException:
+            connection.close()
+            raise
+        self.release(connection)
+        return reply
 
     def suspect(self, address: str) -> None:
         self._demerits[address] = math.inf, time.monotonic() + _SUSPICION_S

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
@@ -25,18 +27,20 @@ if TYPE_CHECKING:
 #: Before each further round over a block's replicas, as the NameNode then lists them.
 _PAUSES_S = (0, 0.5, 2)
 _READ_AHEAD_GROWTH = 8
+_SPARE_SCRATCHES_MAX = 4
 _NOTHING = memoryview(b"")
 
 
 class FileReader:
-    """`pread_into` is safe across threads. Without `verify`, corrupt bytes come out as they are."""
+    """`pread` is safe across threads. Without `verify`, corrupt bytes come out as they are."""
 
     def __init__(
         self, links: Links, path: str, located: LocatedBlocks | None = None, *, verify: bool = True
     ) -> None:
         locations = Locations(links, path, located)
         self._new_cursor = partial(_Cursor, links, locations, verify)
-        self._cursor = self._new_cursor()
+        self._cursor = self._new_cursor(Scratch())
+        self._spare: deque[Scratch] = deque(maxlen=_SPARE_SCRATCHES_MAX)  # New ones fault pages in.
         #: With the flushed bytes of a file that is still being written.
         self.length = locations.length
 
@@ -44,14 +48,22 @@ class FileReader:
         """Fills the buffer unless the file ends. Reads ahead once the reads prove sequential."""
         return self._cursor.fill(position, buffer)
 
-    def pread_into(self, position: int, buffer: WriteableBuffer) -> int:
-        with closing(self._new_cursor()) as cursor:
-            return cursor.fill(position, buffer)
+    def pread(self, position: int, length: int) -> bytes:
+        try:
+            scratch = self._spare.pop()
+        except IndexError:
+            scratch = Scratch()
+        # Unlike a bytearray, this gives up its bytes without a copy.
+        content = io.BytesIO(bytes(max(min(length, self.length - position), 0)))
+        with closing(self._new_cursor(scratch)) as cursor:
+            cursor.fill(position, content.getbuffer())
+        self._spare.append(scratch)
+        return content.getvalue()
 
     def chunks(self, position: int = 0, length: int | None = None) -> Iterator[memoryview]:
         """The range in pieces, without a copy. Each is valid until the next is asked for."""
         end = self.length if length is None else min(position + length, self.length)
-        with closing(self._new_cursor()) as cursor:
+        with closing(self._new_cursor(Scratch())) as cursor:
             while position < end:
                 piece = cursor.piece(position, end - position)
                 position += len(piece)
@@ -62,13 +74,14 @@ class FileReader:
 
 
 class _Cursor:
-    def __init__(self, links: Links, locations: Locations, verify: bool) -> None:
+    def __init__(self, links: Links, locations: Locations, verify: bool, scratch: Scratch) -> None:
         self._verify = verify
         self._links = links
         self._locations = locations
-        self._scratch = Scratch()
+        self._scratch = scratch
         self._stream: BlockStream | None = None
         self._run_start = 0  # Where the present run of sequential reads began.
+        self._run_bytes = 0  # How far it had come when its last request was made.
         self._kept = _NOTHING  # The last packet, if it lies in the scratch buffer.
         self._kept_at = 0
 
@@ -100,7 +113,7 @@ class _Cursor:
     def _continue(self, position: int, into: memoryview | None) -> memoryview | None:
         stream = self._stream
         if not stream or stream.position != position:
-            self._run_start = position
+            self._run_start, self._run_bytes = position, 0
         elif stream.is_open and not self._links.is_forked:
             try:
                 return stream.read(self._scratch, into)
@@ -113,7 +126,8 @@ class _Cursor:
 
     def _start(self, position: int, wanted: int, into: memoryview | None) -> memoryview:
         located, block_end = self._locations.block_at(position)
-        ahead = (position - self._run_start) * _READ_AHEAD_GROWTH
+        # One request behind, since a buffered file makes two of a single large read.
+        ahead, self._run_bytes = self._run_bytes * _READ_AHEAD_GROWTH, position - self._run_start
         span = range(position, min(position + max(wanted, ahead), block_end))
         failures: dict[str, OSError] = {}
         pauses = iter(_PAUSES_S)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from howdah.client.hdfs.blocks.bulk import write_everywhere
 from howdah.client.hdfs.blocks.links import Links
 from howdah.client.hdfs.blocks.sender import BlockSender
 from howdah.common.blocks.packets import PACKET_BYTES
@@ -17,9 +18,9 @@ from howdah.common.transport import Buffer
 from howdah.proto import namenode_pb2 as calls
 from howdah.proto.hdfs_pb2 import DatanodeInfo, ExtendedBlock, FileStatus, LocatedBlock
 
-__all__ = ["PACKET_BYTES", "FileWriter"]
-
 _SHUNNED_S = 60
+#: Up to here, sending a file to each DataNode costs less than setting up a pipeline.
+_WHOLE_FILE_BYTES_MAX = 128 * 1024
 
 
 class FileWriter:
@@ -45,15 +46,8 @@ class FileWriter:
 
     def write(self, data: Buffer) -> None:
         # A packet may have to be sent again, so a buffer that the caller can change is copied.
-        rest = memoryview(data if isinstance(data, bytes) else bytes(data))
         with self._turn():
-            while rest:
-                sender = self._sender or self._open_block(len(rest))
-                count = min(self._status.block_size - sender.length, PACKET_BYTES)
-                sender.send(rest[:count])
-                rest = rest[count:]
-                if sender.length == self._status.block_size:
-                    self._finish_block(sender)
+            self._send(memoryview(data if isinstance(data, bytes) else bytes(data)))
 
     def flush(self, sync: bool = False) -> None:
         """New readers see every byte so far. With `sync`, the bytes also survive a power cut."""
@@ -72,9 +66,17 @@ class FileWriter:
                 self._links.namenode.call(request, calls.Done)
                 self._is_block_journalled = True
 
-    def finish(self) -> ExtendedBlock | None:
+    def finish(self, rest: bytes = b"") -> ExtendedBlock | None:
         """Returns the last block written, for `complete`, once its replicas are on disk."""
         with self._turn():
+            is_small = 0 < len(rest) <= min(_WHOLE_FILE_BYTES_MAX, self._status.block_size)
+            if not self._last and is_small:
+                located = self._add_block([])
+                if write_everywhere(self._links, located, rest):
+                    self._last = located.block
+                    return self._last
+                self._abandon(located)  # A pipeline finds out which node to leave out.
+            self._send(memoryview(rest))
             if self._sender:
                 self._finish_block(self._sender)
             return self._last
@@ -110,6 +112,15 @@ class FileWriter:
         if sender:
             sender.close()
 
+    def _send(self, rest: memoryview) -> None:
+        while rest:
+            sender = self._sender or self._open_block(len(rest))
+            count = min(self._status.block_size - sender.length, PACKET_BYTES)
+            sender.send(rest[:count])
+            rest = rest[count:]
+            if sender.length == self._status.block_size:
+                self._finish_block(sender)
+
     def _open_block(self, waiting_bytes: int) -> BlockSender:
         if self._to_reopen:
             self._sender = self._new_sender(self._to_reopen)
@@ -138,13 +149,16 @@ class FileWriter:
             except PipelineError as failure:
                 failures.append(str(failure))
                 self._shun(located.locations[failure.position])
-            abandon = calls.AbandonBlockRequest(
-                block=located.block,
-                path=self._path,
-                client_name=self._links.client_name,
-                file_id=self._status.file_id,
-            )
-            self._links.namenode.call(abandon, calls.Done)
+            self._abandon(located)
+
+    def _abandon(self, located: LocatedBlock) -> None:
+        request = calls.AbandonBlockRequest(
+            block=located.block,
+            path=self._path,
+            client_name=self._links.client_name,
+            file_id=self._status.file_id,
+        )
+        self._links.namenode.call(request, calls.Done)
 
     def _add_block(self, failures: list[str]) -> LocatedBlock:
         request = calls.AddBlockRequest(
