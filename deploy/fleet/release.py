@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import howdah
 from howdah.common.errors import InvalidRequest
+from howdah.common.settings.deploy import HOST_FOLDER
 from howdah.common.version import __version__
 
 _WHEEL = f"howdah-{__version__}-py3-none-any.whl"
@@ -23,7 +24,9 @@ _WHEEL_FACTS = b"Wheel-Version: 1.0\nGenerator: howdah\nRoot-Is-Purelib: true\nT
 _INSTALL = """\
 set -eu
 umask 022
-mkdir -p {folder}/releases/{name} && cd {folder}/releases/{name}
+mkdir -p {folder}/releases/{name} ||
+  {{ echo 'Set {folder_key} to a folder that this login can write to' >&2; exit 1; }}
+cd {folder}/releases/{name}
 tar -xf -
 if [ ! -e installed ]; then
   bin/python -c 'import pip' 2>/dev/null || {python} -m venv . >&2
@@ -44,6 +47,7 @@ class Release(NamedTuple):
         """For `sh`, with the archive as its input."""
         return _INSTALL.format(
             folder=shlex.quote(folder),
+            folder_key=HOST_FOLDER.key,
             python=shlex.quote(python),
             name=self.name,
             wheel=_WHEEL,
@@ -60,7 +64,7 @@ def release_name() -> str:
 
 def pack(dependencies: Path | None = None) -> Release:
     if dependencies and not any(dependencies.glob("*.whl")):
-        raise InvalidRequest(f"{dependencies} holds no wheels; `pip download` fetches them")
+        raise InvalidRequest(f"{dependencies} holds no wheels; `pip wheel` makes them")
     archive, wheel = io.BytesIO(), _wheel()
     with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
         entry = tarfile.TarInfo(_WHEEL)
