@@ -93,5 +93,6 @@ def status(argv: list[str]) -> int:
     for row in rows:
         print(line.format_map({column: value or "-" for column, value in row.items()}))
     if any(row["state"] == "down" for row in rows):
-        print("\n`howdah up` starts what is down. Each folder has the daemon's log.")
+        start = "howdah up" if daemons.config[LOCAL_NODES] else "howdah daemon ROLE"
+        print(f"\n`{start}` starts what is down. Each folder has the daemon's log.")
     return 0

@@ -29,8 +29,6 @@ def rotate(argv: list[str]) -> int:
     """Replaces the signing key and the certificates, restarting one daemon at a time."""
     from howdah.common.security.authority import Authority
     from howdah.deploy import rotation
-    from howdah.deploy.fleet.operations import Fleet
-    from howdah.deploy.local import LocalDaemons
 
     parser = new_parser("rotate", rotate.__doc__)
     steps = parser.add_subparsers(dest="step", required=True)
@@ -38,15 +36,32 @@ def rotate(argv: list[str]) -> int:
     add_action(steps, "finish", "void the old ones, and every token that they signed")
     step, config = parser.parse_args(argv).step, Config.load()
     os.environ.pop("HOWDAH_TOKEN", None)  # Once void, it would stop the restarts halfway.
+    was_rotating = Authority.load(config).is_rotating
+    if step == "begin" and was_rotating:
+        print(
+            "Going on with the rotation that was begun earlier, and with its key. If that key "
+            "may have leaked, finish this rotation and then do another."
+        )
+    (rotation.begin if step == "begin" else rotation.finish)(config)
+    _restart_daemons(config)
     if step == "begin":
-        if Authority.load(config).is_rotating:
-            print(
-                "Going on with the rotation that was begun earlier, and with its key. If that key "
-                "may have leaked, finish this rotation and then do another."
-            )
-        rotation.begin(config)
+        print(
+            "The old key and certificates still work. Issue new tokens to the users, let the jobs "
+            "that are running end, and run `howdah rotate finish`."
+        )
+    elif was_rotating:
+        print("Restarted daemons refuse the old key and certificates, and every token of that key.")
     else:
-        rotation.finish(config)
+        print(
+            "No rotation was under way, so the key is the same. `howdah rotate begin` starts one."
+        )
+    return 0
+
+
+def _restart_daemons(config: Config) -> None:
+    from howdah.deploy.fleet.operations import Fleet
+    from howdah.deploy.local import LocalDaemons
+
     if config[HOSTS]:
         fleet = Fleet(config, partial(print, flush=True))
         fleet.restart(fleet.hosts)
@@ -57,11 +72,3 @@ def rotate(argv: list[str]) -> int:
             "Copy the credentials, without any ca.key, to every machine. "
             "Then restart the daemons one at a time."
         )
-    if step == "begin":
-        print(
-            "The old key and certificates still work. Issue new tokens to the users, let the jobs "
-            "that are running end, and run `howdah rotate finish`."
-        )
-    elif config[HOSTS] or config[LOCAL_NODES]:
-        print("The old key and certificates are void, and so is every token that they signed.")
-    return 0

@@ -11,6 +11,7 @@ from howdah.client.yarn.client import YarnClient
 from howdah.common.config import Config
 from howdah.common.errors import EXPECTED, ConfigError, HowdahError, Unauthenticated, describe
 from howdah.common.members import is_highly_available
+from howdah.common.security.credentials import KEYS_FILE
 from howdah.common.settings.cluster import LOCAL_NODES, RETRY_PATIENCE_S
 from howdah.common.settings.deploy import HOSTS
 from howdah.deploy.doctor import Finding, machine
@@ -28,6 +29,8 @@ def diagnose(config: Config) -> Iterator[tuple[str, Finding]]:
     """Each finding, with where it was made."""
     if not config.has_cluster:
         raise ConfigError(f"there is no cluster in {config.home}; `howdah up` makes one")
+    if config[HOSTS] and not (config.home / KEYS_FILE).exists():
+        raise ConfigError(f"nothing has been deployed from {config.home}; run `howdah deploy`")
     own = LocalDaemons(config.home).all() if config[LOCAL_NODES] else []
     here = list(machine.examine(config, own))
     yield from (("this machine", finding) for finding in here)
