@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from functools import partial
+from itertools import starmap
 from random import Random
 
 from howdah.common.config import Config
@@ -117,9 +118,7 @@ class BlockManager:
             self._absorb(node, report)
         else:
             columns = zip(report.stamps, report.lengths, report.states, strict=True)
-            for block_id, replica in zip(
-                report.block_ids, map(Replica._make, columns), strict=True
-            ):
+            for block_id, replica in zip(report.block_ids, starmap(Replica, columns), strict=True):
                 self.replicas.report(node, block_id, replica, is_news=True)
                 self.recovery.reported(block_id, replica)
         for block_id in report.failed_copy_ids:

@@ -14,7 +14,7 @@ import numpy as np
 
 from howdah.common.errors import require
 from howdah.namenode.blocks.nodes import Node, Nodes
-from howdah.namenode.state.block_table import BlockObserver
+from howdah.namenode.state.block_table import HOLDER_COLUMNS, BlockObserver
 from howdah.namenode.state.columns import Column, unsigned, view
 from howdah.namenode.state.editor import Clock
 from howdah.namenode.state.state import State
@@ -69,10 +69,11 @@ class Replicas(BlockObserver):
 
     def report(self, node: Node, block_id: int, replica: Replica, *, is_news: bool) -> None:
         """A full report is not news: the node may not know that a reader found it corrupt."""
-        if replica.stamp <= max(node.doomed.get(block_id, -1), node.deleting.get(block_id, -1)):
-            return
-        node.doomed.pop(block_id, None)
-        node.deleting.pop(block_id, None)
+        if node.is_dropping(block_id):
+            if replica.stamp <= max(node.doomed.get(block_id, -1), node.deleting.get(block_id, -1)):
+                return
+            node.doomed.pop(block_id, None)
+            node.deleting.pop(block_id, None)
         row = self._table.find(block_id)
         is_current = row is not None and replica.stamp == self._table.stamps[row]
         if not is_current and not self._state.has_issued(replica.stamp):
@@ -159,7 +160,12 @@ class Replicas(BlockObserver):
         self._cancel_arrivals(block_id)
 
     def committed(self, block_id: int, row: int, pipeline: Sequence[int]) -> None:
-        for node, replica in self.early.pop(block_id, {}).items():
+        early = self.early.pop(block_id, {})
+        if self._is_flawless(row, early, pipeline):
+            for column, number in zip(self._table.holders, pipeline, strict=False):
+                column[row] = number
+            return
+        for node, replica in early.items():
             self._judge(node, block_id, row, replica)
         holders = self.holders(row)
         for node in map(self._nodes.by_number.__getitem__, pipeline):
@@ -181,6 +187,22 @@ class Replicas(BlockObserver):
                 require(node not in self.bad.get(block_id, ()), "no replica is good and bad")
                 require(not node.is_dropping(block_id), "no replica counts while being deleted")
         require(self.early.keys() <= table.writing.keys(), "early reports are judged at commit")
+
+    def _is_flawless(self, row: int, early: dict[Node, Replica], pipeline: Sequence[int]) -> bool:
+        """As nearly every write is: it leaves nothing to wait for, and nothing to repair."""
+        table = self._table
+        if not len(early) == len(pipeline) == table.replications[row] <= HOLDER_COLUMNS:
+            return False
+        whole = (table.stamps[row], table.lengths[row], FINALIZED)
+        for node, replica in early.items():
+            if (
+                replica != whole
+                or node.unknown
+                or not node.in_service
+                or node.number not in pipeline
+            ):
+                return False
+        return self._nodes.rack_count <= 1 or len({node.rack for node in early}) > 1
 
     def _judge(self, node: Node, block_id: int, row: int, replica: Replica) -> None:
         if replica == (self._table.stamps[row], self._table.lengths[row], FINALIZED):

@@ -41,12 +41,14 @@ class Call:
         self.settings = core.settings
         self.edit = core.editor.edit
         self.is_superuser = principal.is_superuser
+        #: The way to the last folder looked in, `folder_changes` at the time, and that folder.
+        self._trail: tuple[list[bytes], int, int] = ([], -1, ROOT)
 
     def find(self, path: str) -> Found:
-        return self._walk(path, split_path(path))
+        return self._resolve(path, split_path(path))
 
     def existing(self, path: str) -> Found:
-        found = self._walk(path, split_path(path))
+        found = self._resolve(path, split_path(path))
         if not found.inode:
             raise not_found(path)
         return found
@@ -60,7 +62,7 @@ class Call:
                 f"Cannot {action} {path}: {SNAPSHOTS_NAME} is reserved for snapshots, "
                 "which are read-only"
             )
-        return self._walk(path, names)
+        return self._resolve(path, names)
 
     def existing_to_change(self, path: str, action: str) -> int:
         inode = self.find_to_change(path, action).inode
@@ -140,6 +142,20 @@ class Call:
 
     def require_space(self, inode: int, space: int) -> None:
         self.require_quota(self.state.quotas_over(inode), space=space)
+
+    def _resolve(self, path: str, names: list[bytes]) -> Found:
+        """The items of a bulk call mostly share a folder, so the way there is walked once."""
+        way, changes, folder = self._trail
+        if changes == self.state.folder_changes and way == names[:-1] and names:
+            return self._walk(path, names[-1:], folder)
+        found = self._walk(path, names)
+        if (
+            len(found.missing) <= 1
+            and found.parent in self.inodes.folders
+            and SNAPSHOTS not in names
+        ):
+            self._trail = names[:-1], self.state.folder_changes, found.parent
+        return found
 
     def _walk(self, path: str, names: list[bytes], inode: int = ROOT, view: View = ()) -> Found:
         folders, parent = self.inodes.folders, NONE

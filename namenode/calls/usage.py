@@ -68,8 +68,7 @@ def _add_snapshots(call: Call, top: int, members: array[int], summary: hdfs.Cont
     inodes, table, snapshots = call.inodes, call.state.blocks, call.state.snapshots
     copies = array("I")
     for root in snapshots.roots_under(top):
-        for snapshot in snapshots.by_root[root]:
-            copies.extend(filter(None, snapshot.copies.values()))
+        copies += snapshots.copies_under(root)
     if not copies:
         return
     file_ids, firsts = np.unique(view(inodes.ids)[view(copies)], return_index=True)

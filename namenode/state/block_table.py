@@ -50,8 +50,8 @@ class BlockTable:
         self.writing: dict[int, Writing] = {}
         self.dead_rows = 0
         self.observer = BlockObserver()
-        #: Told, in replay too, of a block whose references or final length have changed.
-        self.recount: Callable[[int], None] = lambda block_id: None
+        #: Told, in replay too, of blocks that have lost a reference or got their final length.
+        self.recount: Callable[[Sequence[int]], None] = lambda block_ids: None
 
     def __len__(self) -> int:
         return len(self.ids) - self.dead_rows
@@ -81,28 +81,33 @@ class BlockTable:
             column.append(0)
         self.writing[block_id] = writing
 
-    def retain(self, block_id: int) -> None:
-        self.references[self.row(block_id)] += 1
-        self.recount(block_id)
+    def retain(self, block_ids: array[int]) -> None:
+        """Those of files in the tree."""
+        if len(block_ids) > FEW_ROWS:
+            view(self.references)[self.rows(view(block_ids))] += 1
+        else:
+            for block_id in block_ids:
+                self.references[self.row(block_id)] += 1
 
     def release(self, block_id: int) -> None:
         row = self.row(block_id)
         self.references[row] -= 1
-        self.recount(block_id)
+        self.recount((block_id,))
         if not self.references[row]:
             self.dead_rows += 1
             self.observer.removing(block_id, row, self._stop_writing(block_id))
 
     def release_all(self, block_ids: array[int]) -> None:
-        """Those of files in the tree. The finished ones that nothing else holds go in one step."""
         if len(block_ids) > FEW_ROWS:
-            ids = view(block_ids)
-            rows = self.rows(ids)
-            is_plain = (view(self.references)[rows] == 1) & ~np.isin(ids, unsigned(self.writing))
-            view(self.references)[rows[is_plain]] = 0
-            self.dead_rows += int(is_plain.sum())
-            self.observer.removing_all(ids[is_plain], rows[is_plain])
-            block_ids = array("Q", ids[~is_plain].tobytes())
+            is_open = np.isin(view(block_ids), unsigned(self.writing))
+            finished, counts = np.unique(view(block_ids)[~is_open], return_counts=True)
+            rows, references = self.rows(finished), view(self.references)
+            references[rows] -= counts.astype(references.dtype)
+            is_dead = references[rows] == 0
+            self.recount(finished[~is_dead].tolist())
+            self.dead_rows += int(is_dead.sum())
+            self.observer.removing_all(finished[is_dead], rows[is_dead])
+            block_ids = array("Q", view(block_ids)[is_open].tobytes())
         for block_id in block_ids:
             self.release(block_id)
 
@@ -111,7 +116,7 @@ class BlockTable:
         self.observer.reopened(block_id, self.row(block_id))
 
     def commit(self, block_id: int, row: int) -> None:
-        self.recount(block_id)
+        self.recount((block_id,))
         self.observer.committed(block_id, row, self._stop_writing(block_id))
 
     def set_replication(self, block_id: int, replication: int) -> None:

@@ -41,7 +41,7 @@ class Folder:
     def of(cls, children: Mapping[bytes, int]) -> Folder:
         """One that is only to be read."""
         names = sorted(children)
-        return cls([Page(b"/".join([b"", *names, b""]), array("I", [children[n] for n in names]))])
+        return cls([Page(_text(names), array("I", [children[n] for n in names]))])
 
     def copy(self) -> Folder:
         return Folder([Page(page.text, page.children[:]) for page in self.pages])
@@ -70,31 +70,46 @@ class Folder:
         """Keeps `homes`, the page of each inode, up to date."""
         index = bisect_right(self._bounds, name)
         homes[child] = page = self.pages[index]
-        parts = page.text.split(b"/")
-        position = bisect_left(parts, name, 1, len(parts) - 1)
-        parts.insert(position, name)
-        page.children.insert(position - 1, child)
+        text = page.text
+        if name > text[text.rfind(b"/", 0, -1) + 1 : -1]:  # Names mostly come in order.
+            page.text = b"%b%b/" % (text, name)
+            page.children.append(child)
+        else:
+            parts = text.split(b"/")
+            position = bisect_left(parts, name, 1, len(parts) - 1)
+            parts.insert(position, name)
+            page.text = b"/".join(parts)
+            page.children.insert(position - 1, child)
         self.size += 1
         if len(page.children) > PAGE_ENTRIES_MAX:
-            half = PAGE_ENTRIES_MAX // 2
-            upper = Page(b"/" + b"/".join(parts[half + 1 :]), page.children[half:])
-            self.pages.insert(index + 1, upper)
-            self._bounds.insert(index, parts[half + 1])
-            for moved in upper.children:
-                homes[moved] = upper
-            parts[half + 1 :], page.children = [b""], page.children[:half]
-        page.text = b"/".join(parts)
+            self._split(index, homes)
 
     def remove(self, page: Page, child: int) -> None:
-        name = page.name_of(child)
-        page.text = page.text.replace(b"/%b/" % name, b"/", 1)
-        page.children.remove(child)
+        position = page.children.index(child)
+        del page.children[position]
+        parts = page.text.split(b"/", position + 2)
+        name = parts.pop(position + 1)
+        page.text = b"/".join(parts)
         self.size -= 1
         if not page.children and self._bounds:
             index = bisect_right(self._bounds, name)
             del self.pages[index], self._bounds[max(index - 1, 0)]
 
+    def _split(self, index: int, homes: list[Page]) -> None:
+        lower, half = self.pages[index], PAGE_ENTRIES_MAX // 2
+        names = lower.names()
+        upper = Page(_text(names[half:]), lower.children[half:])
+        lower.text, lower.children = _text(names[:half]), lower.children[:half]
+        self.pages.insert(index + 1, upper)
+        self._bounds.insert(index, names[half])
+        for child in upper.children:
+            homes[child] = upper
+
     def _position_after(self, name: bytes) -> tuple[int, int]:
         """The page that the name belongs in, and how many of its entries are not past the name."""
         index = bisect_right(self._bounds, name)
         return index, bisect_right(self.pages[index].names(), name)
+
+
+def _text(names: list[bytes]) -> bytes:
+    return b"/".join([b"", *names, b""])

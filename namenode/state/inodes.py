@@ -51,17 +51,22 @@ class Inodes:
             self._grow()
         return self.free.pop()
 
-    def copy(self, inode: int) -> int:
-        """A row outside the tree. A copied folder's entries still name the original rows."""
-        copy = self.allocate()
+    def copy(self, inodes: array[int]) -> array[int]:
+        """Rows outside the tree. A copied folder's entries still name the original rows."""
+        copies = array("I", [self.allocate() for _ in inodes])
         for column in self.columns.values():
-            column[copy] = column[inode]
-        self.parents[copy] = NONE
-        if folder := self.folders.get(inode):
-            self.folders[copy] = folder.copy()
-        elif inode in self.later_blocks:
-            self.later_blocks[copy] = self.later_blocks[inode][:]
-        return copy
+            if len(inodes) > FEW_ROWS:
+                view(column)[view(copies)] = view(column)[view(inodes)]
+            else:
+                for inode, copy in zip(inodes, copies, strict=True):
+                    column[copy] = column[inode]
+        for inode, copy in zip(inodes, copies, strict=True):
+            self.parents[copy] = NONE
+            if inode in self.folders:
+                self.folders[copy] = self.folders[inode].copy()
+            elif inode in self.later_blocks:
+                self.later_blocks[copy] = self.later_blocks[inode][:]
+        return copies
 
     def release(self, inodes: array[int]) -> None:
         if len(inodes) > FEW_ROWS:
@@ -105,7 +110,10 @@ class Inodes:
 
     def blocks_of_all(self, inodes: array[int]) -> array[int]:
         if len(inodes) <= FEW_ROWS:
-            return array("Q", [block_id for inode in inodes for block_id in self.blocks(inode)])
+            block_ids = array("Q")
+            for inode in inodes:
+                block_ids.extend(self.blocks(inode))
+            return block_ids
         firsts = view(self.first_blocks)[view(inodes)]
         later = filter(None, map(self.later_blocks.get, inodes))
         return array("Q", b"".join([firsts[firsts > 0].tobytes(), *later]))
@@ -113,6 +121,12 @@ class Inodes:
     def last_block(self, inode: int) -> int:
         later = self.later_blocks.get(inode)
         return later[-1] if later else self.first_blocks[inode]
+
+    def append_block(self, inode: int, block_id: int) -> None:
+        if self.first_blocks[inode]:
+            self.later_blocks.setdefault(inode, array("Q")).append(block_id)
+        else:
+            self.first_blocks[inode] = block_id
 
     def set_blocks(self, inode: int, block_ids: Sequence[int]) -> None:
         self.first_blocks[inode] = block_ids[0] if block_ids else 0

@@ -42,6 +42,7 @@ class Namespace:
         self.leases: dict[int, Holder] = {}  # By open file.
         self.open_by_id: dict[int, int] = {}  # The inode of each, by its file id.
         self.serial = 0  # The last file id, block id or stamp issued.
+        self.folder_changes = 0  # Rises when a path may lead elsewhere, or to other rights.
         self.time_ms = 0  # Of the transaction being applied.
 
     def quotas_over(self, inode: int) -> list[int]:
@@ -107,6 +108,7 @@ class Namespace:
     def apply_move(self, edit: edits.Move) -> None:
         inodes, snapshots, inode, parent = self.inodes, self.snapshots, edit.inode, edit.parent
         old_parent = inodes.parents[inode]
+        self.folder_changes += inode in inodes.folders
         self._touch(old_parent)
         if parent != old_parent:
             self._touch(parent)
@@ -126,6 +128,7 @@ class Namespace:
     def apply_set_attributes(self, edit: edits.SetAttributes) -> None:
         inodes, inode = self.inodes, edit.inode
         space = self._before_resize(inode)
+        self.folder_changes += inode in inodes.folders
         if edit.HasField("permissions"):
             inodes.modes[inode] = inodes.modes[inode] & ~PERMISSION_BITS | edit.permissions
         if edit.owner:
@@ -155,7 +158,7 @@ class Namespace:
         space = self._before_resize(inode)
         block_id = self._next_serial()
         self.blocks.add(block_id, inodes.replications[inode], Writing(inode, list(edit.pipeline)))
-        inodes.set_blocks(inode, [*inodes.blocks(inode), block_id])
+        inodes.append_block(inode, block_id)
         self._after_resize(inode, space)
 
     def apply_reopen_block(self, edit: edits.ReopenBlock) -> None:
@@ -217,8 +220,8 @@ class Namespace:
         space = self._before_resize(inode)
         block_ids = inodes.blocks(inode)
         for source in edit.sources:
+            self.blocks.retain(array("Q", inodes.blocks(source)))
             for block_id in inodes.blocks(source):
-                self.blocks.retain(block_id)
                 self.blocks.set_replication(block_id, inodes.replications[inode])
                 block_ids.append(block_id)
             inodes.lengths[inode] += inodes.lengths[source]
@@ -255,6 +258,7 @@ class Namespace:
             self._close(member)
             self._disown_last_block(member)
         if inode in inodes.folders:
+            self.folder_changes += 1
             for member in filter(inodes.folders.__contains__, members):
                 self.quotas.pop(member, None)
                 self.snapshots.by_root.pop(member, None)

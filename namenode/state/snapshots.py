@@ -10,6 +10,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, filterfalse
 
 from howdah.namenode.state.block_table import BlockTable
 from howdah.namenode.state.held_space import HeldSpace
@@ -51,11 +52,17 @@ class Snapshots:
         self.held = HeldSpace(blocks)
         blocks.recount = self.held.recount
 
+    def copies_under(self, root: int) -> array[int]:
+        rows = chain.from_iterable(snapshot.copies.values() for snapshot in self.by_root[root])
+        return array("I", filter(None, rows))
+
     def pin_all(self, held: HeldSpace) -> None:
-        for root, snapshots in self.by_root.items():
-            for snapshot in snapshots:
-                for copy in snapshot.copies.values():
-                    held.pin(root, self._inodes.blocks(copy))
+        pinned = {
+            root: self._inodes.blocks_of_all(self.copies_under(root)) for root in self.by_root
+        }
+        for root, block_ids in pinned.items():
+            held.pin(root, block_ids)
+        held.recount(chain.from_iterable(pinned.values()))
 
     def space_held_under(self, inode: int) -> int:
         return sum(self.held.by_root[root] for root in self.roots_under(inode))
@@ -90,10 +97,13 @@ class Snapshots:
             self.preserve(newest, [inode])
 
     def preserve(self, newest: Snapshot, inodes: Iterable[int]) -> None:
-        for inode in inodes:
-            if inode not in newest.copies:
-                newest.copies[inode] = copy = self._copy(inode)
-                self.held.pin(newest.root, self._inodes.blocks(copy))
+        if originals := array("I", filterfalse(newest.copies.__contains__, inodes)):
+            copies = self._inodes.copy(originals)
+            newest.copies.update(zip(originals, copies, strict=True))
+            self._drop_empty_blocks(copies)
+            block_ids = self._inodes.blocks_of_all(copies)
+            self._blocks.retain(block_ids)
+            self.held.pin(newest.root, block_ids)
 
     def note_arrivals(self, newest: Snapshot, inodes: Iterable[int]) -> None:
         for inode in inodes:
@@ -108,17 +118,14 @@ class Snapshots:
                 snapshots[index - 1].copies[inode] = copy  # The older one saw it through this one.
             elif copy:
                 unneeded.append(copy)
-        for block_id in self._inodes.blocks_of_all(unneeded):
-            self.held.unpin(root, block_id)
-            self._blocks.release(block_id)
+        block_ids = self._inodes.blocks_of_all(unneeded)
+        self.held.unpin(root, block_ids)
+        self._blocks.release_all(block_ids)
         self._inodes.release(unneeded)
 
-    def _copy(self, inode: int) -> int:
-        copy = self._inodes.copy(inode)
-        block_ids = self._inodes.blocks(copy)
-        if block_ids and not self._blocks.length(block_ids[-1]):
-            block_ids.pop()  # Its writer may yet abandon it.
-            self._inodes.set_blocks(copy, block_ids)
-        for block_id in block_ids:
-            self._blocks.retain(block_id)
-        return copy
+    def _drop_empty_blocks(self, copies: Iterable[int]) -> None:
+        """Their writers may yet abandon them."""
+        inodes, blocks = self._inodes, self._blocks
+        for copy in copies:
+            if (last := inodes.last_block(copy)) in blocks.writing and not blocks.length(last):
+                inodes.set_blocks(copy, inodes.blocks(copy)[:-1])

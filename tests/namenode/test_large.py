@@ -137,5 +137,20 @@ def test_one_file_of_another_user_in_a_sticky_folder_saves_the_tree():
     assert world.delete("/open/tree", "ana")
 
 
+def test_a_batch_sees_what_its_earlier_items_did_to_their_folder():
+    world = World()
+    for path in "/a/b/x", "/a/b/y", "/c/d/x", "/c/d/y", "/e/f/x":
+        world.put(path, 0)
+
+    def failures(operation, paths, user="root", **options):
+        response = world.call(pb.BatchRequest(operation=operation, paths=paths, **options), user)
+        return [failure.index for failure in response.failures]
+
+    assert failures("RENAME", ["/a/b/x", "/a", "/a/b/y"], targets=["/a/b/z", "/g", "/y"]) == [2]
+    assert failures("DELETE", ["/c/d/x", "/c", "/c/d/y"], recursive=True) == [2]
+    assert failures("SET_OWNER", ["/e", "/e/f", "/e/f/x"], owner="ana") == []
+    assert failures("SET_PERMISSION", ["/e/f/x", "/e", "/e/f/x"], "ana", mode=0) == [2]
+
+
 def test_a_total_does_not_wrap_around():
     assert total(unsigned([2**63 + 1] * 3)) == 3 * (2**63 + 1)
