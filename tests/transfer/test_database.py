@@ -335,6 +335,7 @@ def test_postgresqls_own_types_survive(pg, format_name, tmp_path):
     [
         ("select 1 / (99999 - n) x from generate_series(1, 99999) n", "division by zero"),
         ("select 'infinity'::timestamp x", "cast it to text"),
+        ("select '24:00'::time x", "cast it to text"),
         ("select 'NaN'::numeric(5,2) x", "cast it to text"),
     ],
 )

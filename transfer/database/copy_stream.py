@@ -21,6 +21,7 @@ from howdah.mapreduce.shuffle.binary import Vector
 Batches: TypeAlias = Iterator[tuple[Vector, Vector]]
 
 _BATCH_BYTES = 1024**2
+_SEARCH_BYTES = 120 * 1024  # Larger temporary arrays would be paged in anew each time.
 _SLACK_BYTES = 8  # A NULL is read as if it had a value.
 _HEADER_BYTES = 19  # It shares a message with the first row.
 _COUNT_BYTES = 2
@@ -120,8 +121,7 @@ def find_messages(data: Vector, end: int, columns: int) -> tuple[Vector, int]:
     Only one message's length tells where the next is. But what looks like a row is found all at
     once, and where each such guess leads to the next, the first proves the whole run.
     """
-    counts = data[_FRAME_BYTES + 1 : end]
-    guesses = np.flatnonzero((data[: len(counts)] == _DATA) & (counts == columns % 256))
+    guesses = _like_rows(data[:end], columns)
     ends = guesses + 1 + numbers(data, guesses + 1, "u4")
     is_likely = (ends < end) & (data.take(ends, mode="clip") == _DATA)
     guesses, ends = guesses[is_likely], ends[is_likely]
@@ -137,6 +137,16 @@ def find_messages(data: Vector, end: int, columns: int) -> tuple[Vector, int]:
             runs.append(np.array([position]))
             position = after
     return np.concatenate(runs), position
+
+
+def _like_rows(data: Vector, columns: int) -> Vector:
+    """Where a `d` has the count of fields at the right distance."""
+    found = [np.zeros(0, np.intp)]
+    for at in range(0, len(data), _SEARCH_BYTES):
+        counts = data[at + _FRAME_BYTES + 1 :][:_SEARCH_BYTES]
+        is_like = (data[at:][: len(counts)] == _DATA) & (counts == columns % 256)
+        found.append(at + np.flatnonzero(is_like))
+    return np.concatenate(found)
 
 
 def _end_of(data: Vector, start: int) -> int:

@@ -8,7 +8,7 @@ which the server takes back unchanged.
 from __future__ import annotations
 
 from collections.abc import Generator
-from datetime import date, datetime
+from datetime import date, datetime, time
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ _TYPES = {
 #: The server's epoch, and the first and last moments that Python has, for each type.
 _CALENDARS = {
     pa.date32(): (date(2000, 1, 1), date.min, date.max),
+    pa.time64("us"): (time.min, time.min, time.max),
     pa.timestamp("us"): (datetime(2000, 1, 1), datetime.min, datetime.max),
     INSTANT: (datetime(2000, 1, 1), datetime.min, datetime.max),
 }
@@ -137,7 +138,7 @@ def _column(data: Vector, starts: Vector, ends: Vector, is_null: Vector, kind: A
         if kind in _CALENDARS:
             epoch, first, last = (pa.scalar(moment, kind).value for moment in _CALENDARS[kind])
             if (((values < first - epoch) | (values > last - epoch)) & ~is_null).any():
-                raise ValueError("a year is not from 1 to 9999")
+                raise ValueError("years are from 1 to 9999, and hours from 0 to 23")
             values += epoch
         return pa.array(values, mask=mask).view(kind)
     if _is_narrow(kind):

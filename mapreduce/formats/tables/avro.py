@@ -102,6 +102,7 @@ class AvroWriter(SchemaWriter):
         self._write(rows if isinstance(rows, list) else rows.to_pylist())
 
     def write_rows(self, rows: pa.RecordBatch) -> None:
+        rows = pa.record_batch(list(map(_as_stored, rows.columns)), rows.column_names)
         self._write(rows.to_pylist(maps_as_pydicts="strict"))
 
     def finish(self) -> None:
@@ -125,6 +126,13 @@ class AvroWriter(SchemaWriter):
                 self._writer.write(row)
         except (ValueError, TypeError, OverflowError, fastavro.validation.ValidationError) as error:
             raise BadRecord(f"a row does not fit the Avro schema: {error}") from None
+
+
+def _as_stored(column: pa.Array) -> pa.Array:
+    """Dates and times as Avro's numbers, which saves making objects of them and back."""
+    if pa.types.is_timestamp(column.type) and column.type.unit == "us":
+        return column.view(pa.int64())
+    return column.view(pa.int32()) if column.type == pa.date32() else column
 
 
 def _avro_type(kind: pa.DataType, numbers: Iterator[int]) -> Any:

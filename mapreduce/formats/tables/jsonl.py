@@ -17,7 +17,7 @@ from howdah.common.settings.job import LINE_BYTES_MAX
 from howdah.mapreduce.formats.base import Chunk, Malformed, Piece, Writer
 from howdah.mapreduce.formats.lines import read_lines
 from howdah.mapreduce.formats.tables.reading import NOT_UTF8, DictChunk, TableChunk, parsed, typed
-from howdah.mapreduce.formats.tables.values import arrow_type, to_json
+from howdah.mapreduce.formats.tables.values import INSTANT, arrow_type, to_json, utc_text
 from howdah.mapreduce.formats.tables.writing import Layout
 from howdah.mapreduce.shuffle import binary
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from howdah.mapreduce.formats.tables.declared import Columns, Types
 
 _ONE_OBJECT = "JSON Lines has one whole object on each line"
+_PLAIN_SCALE_MAX = 6  # Arrow writes smaller decimals with an exponent.
 
 
 def read_json_lines(file: BinaryIO, piece: Piece, config: Config, types: Types) -> Iterator[Chunk]:
@@ -105,9 +106,44 @@ class JsonLinesWriter(Writer):
 
     def write_columns(self, keys: pa.Array, values: pa.Array) -> None:
         rows = self._layout.rows(keys, values)
-        self.file.write(as_json_lines(rows if isinstance(rows, list) else rows.to_pylist()))
+        self.file.write(as_json_lines(rows) if isinstance(rows, list) else _lines_of(rows))
 
 
 def as_json_lines(rows: list[Any]) -> bytes:
     """A lone surrogate becomes its JSON escape."""
     return "\n".join([*map(to_json, rows), ""]).encode(errors="backslashreplace")
+
+
+def _lines_of(rows: pa.RecordBatch) -> memoryview:
+    """As `as_json_lines` gives them, a column at a time."""
+    parts: list[Any] = []
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        parts += [f"{',' if parts else '{'}{to_json(name)}:", _as_json(column).fill_null("null")]
+    lines = pc.binary_join_element_wise(*parts or ["{"], pa.repeat("}\n", len(rows)), "")
+    return binary.parts_of(lines)[1].data
+
+
+def _as_json(column: pa.Array) -> pa.Array:
+    if pa.types.is_integer(column.type) or column.type == pa.bool_():
+        return column.cast(pa.string())
+    if (text := _plain_text(column)) is not None:
+        return pc.binary_join_element_wise('"', text, '"', "")
+    if column.type == pa.float64() and pc.all(pc.is_finite(column)).as_py():
+        return pa.array(to_json(column.to_pylist())[1:-1].split(","))
+    return pa.array(list(map(to_json, column.to_pylist())), pa.string())
+
+
+def _plain_text(column: pa.Array) -> pa.Array | None:
+    """What stands between the quotes, if it needs no escapes and Arrow can make it."""
+    kind = column.type
+    if kind == pa.string():
+        codes = binary.parts_of(column)[1]
+        has_escapes = ((codes < ord(" ")) | (codes == ord('"')) | (codes == ord("\\"))).any()
+        return None if has_escapes else column
+    if kind == pa.date32() or (pa.types.is_decimal(kind) and 0 <= kind.scale <= _PLAIN_SCALE_MAX):
+        return column.cast(pa.string())
+    if kind in (INSTANT, pa.timestamp("us")):
+        text = pc.binary_replace_slice(utc_text(column), 10, 11, "T")
+        zone = "+00:00" if kind.tz else ""
+        return pc.binary_join_element_wise(pc.replace_substring(text, ".000000", ""), zone, "")
+    return None

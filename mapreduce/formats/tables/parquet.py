@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from howdah.common.compression import Codec, Damaged
@@ -24,6 +25,8 @@ _BATCH_BYTES = 4 * 1024**2
 _READ_BYTES = 1024**2  # For each column.
 _GROUP_BYTES = 32 * 1024**2  # In memory.
 _DICTIONARY_BYTES_MAX = 128 * 1024  # A column that outgrows this soon stops paying for hashing.
+_SAMPLE_ROWS = _DICTIONARY_BYTES_MAX // 8
+_INTEGER_DIGITS_MAX = 18  # A decimal of up to this many is stored as an integer.
 _CODECS = ("snappy", "gzip", "zstd", "lz4")
 
 
@@ -31,7 +34,11 @@ def read_parquet(file: BinaryIO, piece: Piece, columns: Sequence[str] | None) ->
     where = "its footer"
     try:
         reader = pq.ParquetFile(
-            file, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True
+            file,
+            buffer_size=_READ_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # In nanoseconds, Spark's year 9999 would wrap.
         )
         _check_columns(reader, columns or ())
         next_row = 0
@@ -79,16 +86,10 @@ class ParquetWriter(SchemaWriter):
         self._group_bytes = 0
         # Arrow writes a footer even when it is abandoned, and by then the file is closed.
         self._encoded = io.BytesIO()
+        self._writer: Any = None
 
     def begin(self, schema: pa.Schema) -> None:
-        self._writer = pq.ParquetWriter(
-            self._encoded,
-            schema,
-            compression=self._codec,
-            dictionary_pagesize_limit=_DICTIONARY_BYTES_MAX,
-            store_decimal_as_integer=True,
-            write_page_checksum=True,
-        )
+        self._columns = schema
 
     def write_rows(self, rows: pa.RecordBatch) -> None:
         self._group.append(rows)
@@ -103,12 +104,42 @@ class ParquetWriter(SchemaWriter):
         self._pass_on()
 
     def _write_group(self) -> None:
-        if self._group:
-            self._writer.write_table(pa.Table.from_batches(self._group))
+        group = pa.Table.from_batches(self._group, self._columns)
+        self._writer = self._writer or self._writer_for(group)
+        if len(group):
+            self._writer.write_table(group)
         self._group, self._group_bytes = [], 0
         self._pass_on()
+
+    def _writer_for(self, group: pa.Table) -> pq.ParquetWriter:
+        sample = group.slice(0, _SAMPLE_ROWS)
+        deltas = {name for name in sample.column_names if _suits_deltas(sample[name])}
+        return pq.ParquetWriter(
+            self._encoded,
+            group.schema,
+            compression=self._codec,
+            use_dictionary=list(_leaves(group.schema) - deltas) if deltas else True,
+            column_encoding=dict.fromkeys(deltas, "DELTA_BINARY_PACKED") or None,
+            dictionary_pagesize_limit=_DICTIONARY_BYTES_MAX,
+            store_decimal_as_integer=True,
+            write_page_checksum=True,
+        )
 
     def _pass_on(self) -> None:
         self.file.write(self._encoded.getvalue())
         self._encoded.seek(0)
         self._encoded.truncate()
+
+
+def _suits_deltas(sample: pa.ChunkedArray) -> bool:
+    """Integers that seldom repeat, as ids and times are, would soon outgrow a dictionary."""
+    kind = sample.type
+    is_integer = pa.types.is_integer(kind) or pa.types.is_timestamp(kind)
+    is_narrow = pa.types.is_decimal128(kind) and kind.precision <= _INTEGER_DIGITS_MAX
+    return (is_integer or is_narrow) and len(pc.unique(sample)) > 0.75 * _SAMPLE_ROWS
+
+
+def _leaves(schema: pa.Schema) -> set[str]:
+    """Parquet's names for the columns, nested ones included."""
+    pq.write_metadata(schema, footer := io.BytesIO())
+    return {column.path for column in pq.read_metadata(footer).schema}

@@ -97,11 +97,18 @@ def spelled(column: pa.Array) -> pa.Array:
         spell: Callable[[Any], str] = to_json
     elif "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
         spell = spell_value
+    elif kind == INSTANT:  # The same text as Arrow's, which looks the zone up for each value.
+        return pc.binary_join_element_wise(utc_text(column), "Z", "")
     elif pa.types.is_duration(kind):
         return pc.binary_join_element_wise(column.cast(pa.string()), kind.unit, "")
     else:
         return column
     return pa.array(_each(spell, column), pa.string())
+
+
+def utc_text(times: pa.Array) -> pa.Array:
+    """Such as `2027-01-02 03:04:05.000000`."""
+    return times.cast(pa.timestamp("us")).cast(pa.string())
 
 
 def spell_value(item: Any) -> str:

@@ -125,13 +125,16 @@ class SchemaWriter(Writer):
         return pa.schema(map(schema.field, self.layout.names or schema.names))
 
     def _conformed(self, rows: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-        if extra := set(rows.column_names) - set(schema.names):
+        if rows.schema == schema:
+            return rows
+        given = set(rows.column_names)
+        if extra := given - set(schema.names):
             raise BadRecord(
                 f"a row has {min(extra)!r}, but the file has {schema.names}; {_DECLARE}"
             )
         columns = []
         for field in schema:
-            column = rows[field.name] if field.name in rows.column_names else pa.nulls(len(rows))
+            column = rows[field.name] if field.name in given else pa.nulls(len(rows))
             try:
                 is_free = not self._needs_types and not self.layout.types
                 columns.append(column if is_free else converted(column, field.type))
