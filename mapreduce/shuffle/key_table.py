@@ -71,7 +71,7 @@ class KeyTable:
         self._slots.put(places, np.arange(first, self.count + 1), mode="wrap")
 
     def _contest(self, places: Vector) -> Vector:
-        """Picks the first of the rows that want each of these free slots, for the caller to fill."""
+        """Picks the first of the rows that want each of these free slots. The caller fills it."""
         rows = np.arange(len(places), dtype=np.int32)
         self._slots.put(places[::-1], rows[::-1], mode="wrap")
         return np.flatnonzero(self._slots.take(places, mode="wrap") == rows)
