@@ -5,66 +5,91 @@ from __future__ import annotations
 import os
 import sys
 from argparse import ArgumentParser
+from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.bench import PEERS, Bench
+from benchmarks.bench import PEERS, Bench, Results
 from benchmarks.rows import (
     failover,
     faults,
+    growth,
+    interfaces,
     interop,
     jobs,
     model,
     scale,
+    shapes,
+    soak,
     storage,
     streaming,
     tables,
     web,
 )
 
-ROWS = {
-    row.__name__.replace("_", "-"): row
-    for row in [
-        scale.up,
-        storage.ls,
-        storage.put,
-        storage.cat,
-        storage.small_files,
-        storage.metadata,
-        interop.hadoop_shell,
-        interop.java_metadata,
-        jobs.small_job,
-        jobs.wordcount,
-        jobs.average,
-        jobs.wordcount_batch,
-        jobs.average_batch,
-        model.tuple_keys,
-        model.object_values,
-        model.secondary_sort,
-        streaming.streaming,
-        jobs.sort,
-        jobs.tenfold,
-        faults.lost_node,
-        faults.straggler,
-        tables.parquet,
-        tables.database_import,
-        scale.million,
-        scale.scheduler,
-        failover.failover,
-        failover.etcd_journal,
-        web.folder_page,
-        web.job_page,
-        web.webhdfs,
-    ]
-}
+
+def _named(*rows: Callable[[Bench], Results]) -> dict[str, Callable[[Bench], Results]]:
+    return {row.__name__.replace("_", "-"): row for row in rows}
+
+
+#: Inputs and interfaces that the product was not shaped around.
+UNTUNED = shapes.ROWS | _named(
+    shapes.real_text_batch,
+    streaming.real_text_streaming,
+    shapes.small_local_job,
+    streaming.small_local_streaming,
+    interfaces.random_reads,
+    interfaces.large_file,
+    interfaces.lines,
+    interfaces.small_transfers,
+    interfaces.tree,
+    growth.growth,
+)
+ROWS = _named(
+    scale.up,
+    storage.ls,
+    storage.put,
+    storage.cat,
+    storage.small_files,
+    storage.metadata,
+    interop.hadoop_shell,
+    interop.java_metadata,
+    jobs.small_job,
+    jobs.wordcount,
+    jobs.average,
+    jobs.wordcount_batch,
+    jobs.average_batch,
+    model.tuple_keys,
+    model.object_values,
+    model.secondary_sort,
+    streaming.streaming,
+    jobs.sort,
+    jobs.tenfold,
+    faults.lost_node,
+    faults.straggler,
+    tables.parquet,
+    tables.database_import,
+    scale.million,
+    scale.scheduler,
+    failover.failover,
+    failover.etcd_journal,
+    web.folder_page,
+    web.job_page,
+    web.webhdfs,
+)
+ROWS |= UNTUNED | _named(soak.idle, soak.soak)
 
 
 def main() -> int:
     parser = ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)}")
+    names = f"any of: {', '.join(ROWS)}; or untuned, for {', '.join(UNTUNED)}"
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=names)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
     parser.add_argument("--dir", type=Path, default=Path(".bench"), help="for inputs and clusters")
     options = parser.parse_args()
-    if unknown := set(options.rows) - ROWS.keys():
+    chosen = set(options.rows or ROWS)
+    if "untuned" in chosen:
+        chosen = chosen - {"untuned"} | UNTUNED.keys()
+    if unknown := chosen - ROWS.keys():
         parser.error(f"no such row: {', '.join(unknown)}; there are {', '.join(ROWS)}")
     for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):  # They slow every side's Python.
         os.environ.pop(name, None)
@@ -73,7 +98,7 @@ def main() -> int:
     print("| Work | Howdah | Peers | Ratio | Floor |\n|---|---|---|---|---|")
     with Bench(options.dir.absolute(), list(options.peers)) as bench:
         for name, row in ROWS.items():
-            for result in row(bench) if name in (options.rows or ROWS) else ():
+            for result in row(bench) if name in chosen else ():
                 print(f"| {' | '.join(result.cells())}{', missed' * result.misses} |", flush=True)
                 missed |= result.misses
     return missed

@@ -57,11 +57,13 @@ class Figure(NamedTuple):
 
     @property
     def misses(self) -> bool:
-        return not (self.at_least or 0) <= self.value <= (self.at_most or self.value)
+        is_over = self.at_most is not None and self.value > self.at_most
+        return is_over or (self.at_least is not None and self.value < self.at_least)
 
     def cells(self) -> list[str]:
         value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
-        bound = f"≤ {self.at_most:,g}" if self.at_most else f"≥ {self.at_least:,g}"
+        bounds = {"≤": self.at_most, "≥": self.at_least}
+        bound = ", ".join(f"{sign} {it:,g}" for sign, it in bounds.items() if it is not None)
         return [self.work, f"{value} {self.unit}", "", "", bound]
 
 
@@ -99,7 +101,7 @@ class Bench(ExitStack):
         return {Hadoop.name: median(lambda: measure(self.hadoop), runs)}
 
     def compare(
-        self, work: str, measure: Callable[[System], float], *, must: float, runs: int
+        self, work: str, measure: Callable[[System], float], *, must: float | None, runs: int
     ) -> Comparison:
         """The same measurement of Howdah and of Hadoop."""
         seconds = median(lambda: measure(self.howdah), runs)

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import filecmp
+import gzip
+import itertools
 import math
 import pickle
+import shutil
+import sysconfig
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +50,29 @@ def marks(rng: np.random.Generator) -> Iterator[bytes]:
         yield b"".join(b"user%d,%d\n" % pair for pair in pairs)
 
 
+def real_text(rng: np.random.Generator) -> Iterator[bytes]:
+    """The standard library's sources, less the lines with a control character or a tab.
+
+    That leaves the space as the only white space, on which every system's idea of a word agrees.
+    """
+    sources = Path(sysconfig.get_path("stdlib")).rglob("*.py")
+    for path in itertools.cycle(sorted(it for it in sources if "site-packages" not in it.parts)):
+        lines = path.read_bytes().decode(errors="surrogateescape").split("\n")
+        yield "".join(f"{line}\n" for line in lines if line.isprintable()).encode()
+
+
+def distinct_words(rng: np.random.Generator) -> Iterator[bytes]:
+    """Lines of 12 words, each of 64 random bits."""
+    while True:
+        yield rng.bytes(12 * 8).hex(" ", 8).encode() + b"\n"
+
+
+def long_values(rng: np.random.Generator) -> Iterator[bytes]:
+    """`key,value` lines over 16 keys, with values of a megabyte."""
+    while True:
+        yield f"key{rng.integers(16)},{rng.bytes(500_000).hex()}\n".encode()
+
+
 def make(
     folder: Path, kind: Callable[[np.random.Generator], Iterator[bytes]], megabytes: float
 ) -> Path:
@@ -59,6 +88,23 @@ def make(
                     break
         partial.replace(path)
     return path
+
+
+def scatter(source: Path, count: int, *, gzipped: bool = False) -> Path:
+    """A folder that has the source's lines in that many files, written on first use."""
+    suffix = ".gz" if gzipped else ".txt"
+    folder = source.with_name(f"{source.name}-in-{count}{suffix.replace('.', '-')}")
+    if not folder.exists():
+        partial = source.with_name("partial-folder")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        lines = source.read_bytes().splitlines(keepends=True)
+        for number in range(count):
+            content = b"".join(lines[number::count])
+            packed = gzip.compress(content, 6, mtime=0) if gzipped else content
+            (partial / f"{number}{suffix}").write_bytes(packed)
+        partial.replace(folder)
+    return folder
 
 
 def word_counts(source: Path) -> dict[bytes, float]:
@@ -95,15 +141,25 @@ def check_table(model: Callable[[Path], dict[bytes, float]], source: Path, outpu
         raise WrongOutput(f"{output} lacks {len(expected)} keys")
 
 
+def check_same(original: Path, copy: Path) -> None:
+    """Of a file, or of each file in a folder."""
+    if original.is_dir():
+        for path in original.iterdir():
+            check_same(path, copy / path.name)
+    elif not filecmp.cmp(original, copy, shallow=False):
+        raise WrongOutput(f"{copy} differs from {original}")
+
+
 def check_sorted(source: Path, output: Path) -> None:
     """The parts, end to end, must be the input's records in key order."""
-    last_key = b""
+    last_key, fingerprint = b"", 0
     for chunk in _record_chunks(_parts(output)):
         keys = np.ascontiguousarray(chunk[:, :10]).view("S10").ravel()
         if keys[0] < last_key or (keys[1:] < keys[:-1]).any():
             raise WrongOutput(f"{output} is out of order")
         last_key = keys[-1]
-    if _fingerprint([source]) != _fingerprint(_parts(output)):
+        fingerprint += _fingerprint(chunk)
+    if fingerprint % 2**64 != _file_fingerprint(source):
         raise WrongOutput(f"{output} does not hold the records of {source}")
 
 
@@ -120,11 +176,13 @@ def _record_chunks(files: Iterable[Path]) -> Iterator[np.ndarray]:
                 yield np.frombuffer(chunk, np.uint8).reshape(-1, RECORD_BYTES)
 
 
-def _fingerprint(files: Iterable[Path]) -> int:
-    """The same for the same records in any order."""
+@cache
+def _file_fingerprint(path: Path) -> int:
+    return sum(map(_fingerprint, _record_chunks([path]))) % 2**64
+
+
+def _fingerprint(chunk: np.ndarray) -> int:
+    """Summed modulo 2**64, it is the same for the same records in any order."""
     weights = np.random.default_rng(_SEED).integers(0, 2**63, RECORD_BYTES // 4, np.uint64) * 2 + 1
-    total = 0
-    for chunk in _record_chunks(files):
-        mixed = chunk.view(np.uint32).astype(np.uint64) @ weights
-        total += int((mixed * (mixed ^ (mixed >> 29))).sum())
-    return total % 2**64
+    mixed = chunk.view(np.uint32).astype(np.uint64) @ weights
+    return int((mixed * (mixed ^ (mixed >> 29))).sum())

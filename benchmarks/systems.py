@@ -22,6 +22,8 @@ _names = itertools.count()
 
 class System:
     name: str
+    #: The options with which its shell copies many files at once.
+    in_parallel: tuple[object, ...] = ()
     _shell: list[object]
     _environment: Mapping[str, str] = os.environ
 
@@ -50,9 +52,9 @@ class System:
         return self.time(*self._shell, *arguments)
 
     def stored(self, source: Path) -> str:
-        """Where the file system holds this local file, put there on first use."""
+        """Where the file system holds this local file or folder, put there on first use."""
         if source not in self._stored:
-            self.dfs("-put", source, f"/{source.name}")
+            self.dfs("-put", *self.in_parallel, source, f"/{source.name}")
             self._stored.add(source)
         return f"/{source.name}"
 
@@ -61,7 +63,7 @@ class System:
 
     def take(self, path: str, target: Path) -> Path:
         """Moves a file or folder out of the file system."""
-        self.dfs("-get", path, target)
+        self.dfs("-get", *self.in_parallel, path, target)
         self.dfs("-rm", "-r", "-skipTrash", path)
         return target
 
@@ -85,6 +87,7 @@ class Howdah(System):
 
 class Hadoop(System):
     name = "Hadoop"
+    in_parallel = ("-t", 16)
     _shell: list[object] = [PEER_SCRIPT, "dfs"]  # noqa: RUF012
 
     def start(self) -> float:
@@ -99,11 +102,11 @@ class Hadoop(System):
     def uri(self, path: str) -> str:
         return _HDFS_URI + path
 
-    def metadata_seconds(self, root: str, count: int, threads: int) -> dict[str, float]:
-        """What the Java client takes for each operation on that many files."""
-        report = self.command(PEER_SCRIPT, "job", "metadata", self.uri(root), count, threads)
-        rates = map(str.split, report.decode().splitlines())
-        return {name: count / float(rate) for name, rate, _ in rates}
+    def client_seconds(self, mode: str, path: str, *arguments: object) -> dict[str, float]:
+        """What the Java client takes for each step of a mode that Jobs.java lists."""
+        report = self.command(PEER_SCRIPT, "job", mode, self.uri(path), *arguments)
+        steps = map(str.split, report.decode().splitlines())
+        return {name: float(seconds) for name, seconds in steps}
 
     def other(self, peer: str, job: str, *paths: object) -> list[float]:
         """Spark's, Dask's or DuckDB's own times."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import filecmp
 from collections.abc import Callable
 
 from benchmarks import inputs
@@ -36,8 +35,7 @@ def hadoop_shell(bench: Bench, megabytes: int = 1000) -> Results:
         if system.dfs("-stat", "%r", path).split() != [b"3"]:
             raise WrongOutput(f"{system.name} was not asked for three replicas")
         with bench.scratch() as scratch:
-            if not filecmp.cmp(source, system.take(path, scratch / "copy"), shallow=False):
-                raise WrongOutput(f"{system.name} returned other bytes")
+            inputs.check_same(source, system.take(path, scratch / "copy"))
     yield from results
 
 
@@ -45,13 +43,13 @@ def java_metadata(bench: Bench, files: tuple[int, int] = (20_000, 3000)) -> Resu
     ours = HadoopOnHowdah(bench.howdah)
     for count, threads, manner in zip(files, (16, 1), ("16 threads", "one thread"), strict=True):
         root = ours.new_path()
-        seconds = ours.metadata_seconds(root, count, threads)
+        seconds = ours.client_seconds("metadata", root, count, threads)
         with bench.howdah.cluster.filesystem() as filesystem:
             left = filesystem.content_summary(root)
         if left.files:
             raise WrongOutput(f"{left.files} files were not renamed and then deleted")
         has_peer = "hadoop" in bench.peers
-        theirs = bench.hadoop.metadata_seconds(root, count, threads) if has_peer else {}
+        theirs = bench.hadoop.client_seconds("metadata", root, count, threads) if has_peer else {}
         for name in seconds:
             peers = {Hadoop.name: theirs[name]} if theirs else {}
             yield Comparison(f"Java client, {name} {count:,} files, {manner}", seconds[name], peers)

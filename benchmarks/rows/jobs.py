@@ -42,6 +42,13 @@ class Work:
             self._check(system.take(output, scratch / "output"))
         return seconds
 
+    def time_locally(self, command: Sequence[object], options: Sequence[object] = ()) -> float:
+        with self._bench.scratch() as scratch:
+            output = scratch / "output"
+            seconds = self._bench.howdah.time(*command, self._source, output, "--local", *options)
+            self._check(output)
+        return seconds
+
     def per_record(self, runs: int = 3) -> float:
         command = ["howdah", "run", JOBS / f"{self._job}.py"]
         return median(lambda: self.time(self._bench.howdah, command, ["--reducers", CORES]), runs)
@@ -58,17 +65,18 @@ class Work:
         if "spark" not in self._bench.peers:
             return {}, {}
         hadoop = self._bench.hadoop
-        outputs = [hadoop.new_path(), hadoop.new_path()]
-        paths = map(hadoop.uri, [hadoop.stored(self._source), *outputs])
-        first, warm = hadoop.other(peer, self._job, *paths)
-        for output in outputs:
-            with self._bench.scratch() as scratch:
-                if self._job == "sort":
-                    hadoop.other(peer, "unpickle", hadoop.uri(output), scratch / "output")
-                    hadoop.dfs("-rm", "-r", output)
-                else:
-                    hadoop.take(output, scratch / "output")
-                self._check(scratch / "output")
+        root, runs = hadoop.new_path(), ("first", "warm")
+        paths = [hadoop.stored(self._source), *(f"{root}/{run}" for run in runs)]
+        first, warm = hadoop.other(peer, self._job, *map(hadoop.uri, paths))
+        with self._bench.scratch() as scratch:
+            outputs = scratch / "outputs"
+            if self._job == "sort":
+                hadoop.other(peer, "unpickle", hadoop.uri(root), *(outputs / run for run in runs))
+                hadoop.dfs("-rm", "-r", root)
+            else:
+                hadoop.take(root, outputs)
+            for run in runs:
+                self._check(outputs / run)
         return {_PEER_NAMES[peer]: first}, {f"{_PEER_NAMES[peer]}, warm": warm}
 
     def on_local_files(self, peer: str) -> dict[str, float]:
@@ -94,11 +102,11 @@ def average(bench: Bench) -> Results:
 
 
 def wordcount_batch(bench: Bench) -> Results:
-    yield _batch("word count, batch API", words(bench, 512), "wordcount", bench)
+    yield batch("word count, batch API", words(bench, 512), "wordcount", bench, must=3)
 
 
 def average_batch(bench: Bench) -> Results:
-    yield _batch("average by key, batch API", marks(bench, 256), "average", bench)
+    yield batch("average by key, batch API", marks(bench, 256), "average", bench, must=3)
 
 
 def sort(bench: Bench) -> Results:
@@ -142,7 +150,7 @@ def _per_record(title: str, work: Work) -> Comparison:
     return Comparison(title, work.per_record(), peers, 2, warm)
 
 
-def _batch(title: str, work: Work, example: str, bench: Bench) -> Comparison:
+def batch(title: str, work: Work, example: str, bench: Bench, must: float | None) -> Comparison:
     spark, warm = work.on_spark("spark-sql")
     also = warm | work.on_local_files("duckdb")
-    return Comparison(title, work.example(example, bench.howdah), spark, 3, also)
+    return Comparison(title, work.example(example, bench.howdah), spark, must, also)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import filecmp
 import random
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.bench import Bench, Comparison, Results, median
@@ -37,7 +35,7 @@ def put(bench: Bench) -> Results:
         path = system.new_path()
         seconds = system.time_dfs("-put", source, path)
         with bench.scratch() as scratch:
-            _check_same(source, system.take(path, scratch / "copy"))
+            inputs.check_same(source, system.take(path, scratch / "copy"))
         return seconds
 
     def three_dds() -> float:
@@ -70,18 +68,15 @@ def small_files(bench: Bench) -> Results:
             (source / f"{number}.bin").write_bytes(rng.randbytes(4096))
         paths: dict[System, str] = {}
 
-        def threads(system: System) -> list[object]:
-            return ["-t", 16] if isinstance(system, Hadoop) else []
-
         def upload(system: System) -> float:
             paths[system] = system.new_path()
-            return system.time_dfs("-put", *threads(system), source, paths[system])
+            return system.time_dfs("-put", *system.in_parallel, source, paths[system])
 
         def download(system: System) -> float:
             with bench.scratch() as scratch:
-                seconds = system.time_dfs("-get", *threads(system), paths[system], scratch / "copy")
-                for path in source.iterdir():
-                    _check_same(path, scratch / "copy" / path.name)
+                copy = scratch / "copy"
+                seconds = system.time_dfs("-get", *system.in_parallel, paths[system], copy)
+                inputs.check_same(source, copy)
             return seconds
 
         yield bench.compare("`-put` 2,000 files of 4 KiB", upload, must=3, runs=3)
@@ -138,9 +133,4 @@ def _singly(files: FileSystem) -> _Operations:
 def _hadoop_seconds(bench: Bench, count: int, threads: int) -> dict[str, float]:
     if "hadoop" not in bench.peers:
         return {}
-    return bench.hadoop.metadata_seconds(bench.hadoop.new_path(), count, threads)
-
-
-def _check_same(original: Path, copy: Path) -> None:
-    if not filecmp.cmp(original, copy, shallow=False):
-        raise WrongOutput(f"{copy} differs from {original}")
+    return bench.hadoop.client_seconds("metadata", bench.hadoop.new_path(), count, threads)

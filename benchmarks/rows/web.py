@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import filecmp
 import time
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -62,8 +61,7 @@ def webhdfs(bench: Bench) -> Results:
             seconds = howdah.time(*curl, "-T", source, f"{root}{path}?op=CREATE")
         with bench.scratch() as scratch:
             howdah.command(*curl, "-o", scratch / "copy", f"{root}{path}?op=OPEN")
-            if not filecmp.cmp(source, scratch / "copy", shallow=False):
-                raise WrongOutput(f"{path} came back different through WebHDFS")
+            inputs.check_same(source, scratch / "copy")
         howdah.dfs("-rm", "-skipTrash", path)
         return seconds
 
