@@ -145,6 +145,9 @@ class Writer:
         for key, value in zip(to_objects(keys), to_objects(values), strict=True):
             self.write(key, value)
 
+    def spill(self) -> None:
+        """Writes what it has been holding back, because the task needs the memory."""
+
     def finish(self) -> None:
         """Writes what follows the last record."""
 

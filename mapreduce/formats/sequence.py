@@ -75,6 +75,9 @@ class _Writer(Writer):
     def write_columns(self, keys: pa.Array, values: pa.Array) -> None:
         self._writer.write(_packed(keys, self._key, "key"), _packed(values, self._value, "value"))
 
+    def spill(self) -> None:
+        self._writer.flush()
+
     def finish(self) -> None:
         self._writer.flush()
 

@@ -23,7 +23,7 @@ from howdah.mapreduce.shuffle.binary import Vector, as_binary, from_parts, parts
 
 PICKLES = pa.large_binary()
 
-_NATIVE = {
+NATIVE_TYPES: dict[Any, pa.DataType] = {
     str: pa.string(),
     bytes: pa.binary(),
     int: pa.int64(),
@@ -81,10 +81,10 @@ def native_column(items: Sequence[Any], depth: int = 0) -> pa.Array | None:
     if len(kinds) == 1 and _is_plain_tuple(kind := type(items[0])):
         return _struct_column(items, kind, depth)
     kinds.discard(NoneType)
-    if len(kinds) > 1 or (kind := kinds.pop()) not in _NATIVE:
+    if len(kinds) > 1 or (kind := kinds.pop()) not in NATIVE_TYPES:
         return None
     try:
-        return pa.array(items, _NATIVE[kind], from_pandas=False)
+        return pa.array(items, NATIVE_TYPES[kind], from_pandas=False)
     except (OverflowError, UnicodeEncodeError):  # Past 64 bits, or an escaped surrogate.
         return None
 
@@ -150,7 +150,8 @@ def concatenate(columns: Sequence[pa.Array]) -> pa.Array:
             return tuple_column([concatenate(field) for field in fields], shapes.pop()[0])
     if all(map(is_bytes, kinds)):
         return pa.concat_arrays([as_binary(column) for column in columns])
-    if len(kinds - {pa.null()}) == 1 and (kind := (kinds - {pa.null()}).pop()) in _NATIVE.values():
+    kinds.discard(pa.null())
+    if len(kinds) == 1 and (kind := kinds.pop()) in NATIVE_TYPES.values():
         return pa.concat_arrays([column.cast(kind) for column in columns])
     return pa.concat_arrays([_as_pickles(column) for column in columns])
 
@@ -209,7 +210,7 @@ def _number_column(items: Sequence[Any]) -> pa.Array | None:
         data = pa.py_buffer(struct.Struct(f"{len(items)}{code}").pack(*items))
     except struct.error:  # Past 64 bits.
         return None
-    return pa.Array.from_buffers(_NATIVE[type(items[0])], len(items), [None, data])
+    return pa.Array.from_buffers(NATIVE_TYPES[type(items[0])], len(items), [None, data])
 
 
 def _struct_column(items: Sequence[Any], kind: type, depth: int) -> pa.Array | None:

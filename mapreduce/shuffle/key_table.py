@@ -31,8 +31,9 @@ class KeyTable:
     def __init__(self, sample: pa.Array) -> None:
         """Any key can be numbered, but those as short as most of the sample's go fastest."""
         lengths = np.diff(parts_of(sample)[0])
-        fitting = (width for width in _WIDTHS if (lengths >= width).mean() <= _LONG_SHARE_MAX)
-        self._width = width = next(fitting, _WIDTHS[-1])
+        shares = {width: (lengths >= width).mean() for width in _WIDTHS}
+        enough = shares[_WIDTHS[-1]] + _LONG_SHARE_MAX
+        self._width = width = min(width for width in _WIDTHS if shares[width] <= enough)
         self._masks = np.tri(width, k=-1, dtype=np.uint8).ravel() * 0xFF  # A row for each length.
         self.count = 0
         self._keys = np.zeros(1, f"V{width}")  # By number. No key packs to zeros.

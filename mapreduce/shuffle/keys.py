@@ -16,6 +16,7 @@ import numbers
 import reprlib
 import struct
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -76,7 +77,7 @@ def encode(key: Any, *, closed: bool = True, depth: int = 0) -> bytes:
 
 def encode_objects(keys: Sequence[Any], *, closed: bool) -> pa.Array:
     column = native_column(keys)
-    return _one_by_one(keys, closed) if column is None else encode_column(column, closed=closed)
+    return _type_by_type(keys, closed) if column is None else encode_column(column, closed=closed)
 
 
 def encode_column(keys: pa.Array, *, closed: bool) -> pa.Array:
@@ -89,7 +90,7 @@ def encode_column(keys: pa.Array, *, closed: bool) -> pa.Array:
 def _column_parts(keys: pa.Array, closed: bool) -> list[pa.Array | bytes]:
     kind = keys.type
     if keys.null_count:
-        return [_one_by_one(to_objects(keys), closed)]
+        return [_type_by_type(to_objects(keys), closed)]
     if kind == pa.string() or is_bytes(kind):
         tag = TEXT if kind == pa.string() else BYTES
         if not closed:
@@ -105,11 +106,23 @@ def _column_parts(keys: pa.Array, closed: bool) -> list[pa.Array | bytes]:
     if pa.types.is_struct(kind):
         fields = [part for field in keys.flatten() for part in _column_parts(field, True)]
         return [TUPLE, *fields, _END_OF_TUPLE]
-    return [_one_by_one(to_objects(keys), closed)]
+    return [_type_by_type(to_objects(keys), closed)]
 
 
-def _one_by_one(keys: Sequence[Any], closed: bool) -> pa.Array:
-    return pa.array([encode(key, closed=closed) for key in keys], pa.binary())
+def _type_by_type(keys: Sequence[Any], closed: bool) -> pa.Array:
+    """Where types are mixed, the keys of each may still make a column."""
+    rows_by_type = defaultdict(list)
+    for row, kind in enumerate(map(type, keys)):
+        rows_by_type[kind].append(row)
+    parts = []
+    for rows in rows_by_type.values():
+        column = native_column(alike := list(map(keys.__getitem__, rows)))
+        if column is None or column.null_count:
+            parts.append(pa.array([encode(key, closed=closed) for key in alike], pa.binary()))
+        else:
+            parts.append(binary.as_binary(encode_column(column, closed=closed)))
+    places = np.concatenate(list(rows_by_type.values())).argsort(kind="stable")
+    return pa.concat_arrays(parts).take(places)
 
 
 def _close(tag: bytes, content: bytes) -> bytes:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -16,19 +18,23 @@ from howdah.mapreduce.job import Job
 from howdah.mapreduce.shuffle.columns import freeze, to_column
 from howdah.mapreduce.task.attempt import Attempt
 from howdah.mapreduce.task.collecting import Columns
-
-WriteColumns: TypeAlias = Callable[[pa.Array, pa.Array], None]
+from howdah.mapreduce.task.running import named_budget_bytes
 
 NAMED_FILES_MAX = 100
 _WAITING_BYTES_MAX = 4 * 1024**2
 
 
+class _Output(NamedTuple):
+    write: Callable[[pa.Array, pa.Array], None]
+    spill: Callable[[], None]  # Frees the memory of all that was written.
+
+
 def write_part(attempt: Attempt, phase: str, batches: Iterable[Columns]) -> int:
     """Writes `part-m-NNNNN` or `part-r-NNNNN`, and gives the number of records."""
     records = 0
-    with _writing(attempt, attempt.job.output_format, "part", phase) as write:
+    with _writing(attempt, attempt.job.output_format, "part", phase) as output:
         for keys, values in batches:
-            write(keys, values)
+            output.write(keys, values)
             records += len(keys)
             attempt.progress.tick()
     return records
@@ -44,32 +50,51 @@ def named_outputs(job: Job, phase: str) -> Iterator[None]:
         outputs.flush()
 
 
+@dataclass
+class _NamedFile:
+    output: _Output
+    keys: list[Any] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)
+    held_bytes: int = 0  # Written since the last spill, and so perhaps still in memory.
+
+
 class _NamedOutputs:
     def __init__(self, attempt: Attempt, phase: str, files: ExitStack) -> None:
         self._attempt = attempt
         self._phase = phase
         self._files = files
-        self._open: dict[str, tuple[WriteColumns, list[Any], list[Any]]] = {}
+        self._open: dict[str, _NamedFile] = {}
         self._waiting_bytes = 0
+        self._waiting_bytes_max = min(named_budget_bytes(attempt) // 4, _WAITING_BYTES_MAX)
+        self._held_bytes_max = named_budget_bytes(attempt) - 2 * self._waiting_bytes_max
 
     def write(self, name: str, key: Any, value: Any) -> None:
-        if name not in self._open:
+        if (file := self._open.get(name)) is None:
             writing = _writing(self._attempt, self._format_of(name), name, self._phase)
-            self._open[name] = self._files.enter_context(writing), [], []
-        _, keys, values = self._open[name]
+            file = self._open[name] = _NamedFile(self._files.enter_context(writing))
         (key, key_bytes), (value, value_bytes) = freeze(key), freeze(value)
-        keys.append(key)
-        values.append(value)
+        file.keys.append(key)
+        file.values.append(value)
         self._waiting_bytes += key_bytes + value_bytes
-        if self._waiting_bytes > _WAITING_BYTES_MAX:
+        if self._waiting_bytes > self._waiting_bytes_max:
             self.flush()
+            self._spill_largest()
 
     def flush(self) -> None:
-        for write, keys, values in self._open.values():
-            if keys:
-                write(to_column(keys), to_column(values))
-                del keys[:], values[:]
+        for file in self._open.values():
+            if file.keys:
+                keys, values = to_column(file.keys), to_column(file.values)
+                file.output.write(keys, values)
+                file.held_bytes += keys.nbytes + values.nbytes
+                file.keys, file.values = [], []
         self._waiting_bytes = 0
+
+    def _spill_largest(self) -> None:
+        files = self._open.values()
+        while sum(file.held_bytes for file in files) > self._held_bytes_max:
+            largest = max(files, key=attrgetter("held_bytes"))
+            largest.output.spill()
+            largest.held_bytes = 0
 
     def _format_of(self, name: str) -> OutputFormat:
         declared, *inner = name.split("/")
@@ -91,11 +116,11 @@ class _NamedOutputs:
 @contextmanager
 def _writing(
     attempt: Attempt, output_format: OutputFormat, stem: str, phase: str
-) -> Iterator[WriteColumns]:
+) -> Iterator[_Output]:
     name = output_format.file_name(f"{stem}-{phase}-{attempt.task:05d}")
     if name is None:
         with output_format.sink(attempt) as write:
-            yield write
+            yield _Output(write, lambda: None)
         return
     config = attempt.config
     if attempt.job.compress:
@@ -106,7 +131,12 @@ def _writing(
     with fs.open(f"{folder}/{name}{codec.suffix if codec else ''}", "wb") as file:
         with codec.writing(file) if codec else nullcontext(file) as stream:
             writer = output_format.writer(stream, config)
-            yield writer.write_columns
+
+            def spill() -> None:
+                writer.spill()
+                file.flush()
+
+            yield _Output(writer.write_columns, spill)
             writer.finish()
         attempt.progress.counters.add(OUTPUT_BYTES, file.tell())
         attempt.progress.counters.add(file_system_bytes(fs.uri, "written"), file.tell())

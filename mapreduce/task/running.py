@@ -90,6 +90,16 @@ def free_bytes(attempt: Attempt) -> int:
 
 
 def budget_bytes(attempt: Attempt) -> int:
+    """For records on their way through the shuffle."""
+    return _buffers_bytes(attempt) - named_budget_bytes(attempt)
+
+
+def named_budget_bytes(attempt: Attempt) -> int:
+    """For all that the writers of named outputs hold back."""
+    return _buffers_bytes(attempt) // 4 if attempt.job.outputs else 0
+
+
+def _buffers_bytes(attempt: Attempt) -> int:
     return min(int(free_bytes(attempt) * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
 
 

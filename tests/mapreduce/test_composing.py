@@ -3,6 +3,7 @@
 import json
 import random
 
+import pyarrow.parquet as pq
 import pytest
 
 from howdah.common.errors import InvalidRequest
@@ -12,6 +13,7 @@ from howdah.mapreduce import (
     Job,
     KeyValueInput,
     MergeJoin,
+    ParquetOutput,
     ReduceJoin,
     SequenceFileOutput,
     TextInput,
@@ -266,3 +268,21 @@ def test_bad_names_of_outputs_are_refused(names, message):
 def test_declarations_are_checked(kind, members, message):
     with pytest.raises(InvalidRequest, match=message):
         run_job(type("Wrong", (kind,), {"inputs": SIDES} | members), {"left": [], "right": []})
+
+
+def test_named_outputs_share_one_budget(tmp_path):
+    class Scatter(Job):
+        reducers = 0
+        outputs = {"rows": ParquetOutput()}
+
+        def map(self, offset, line):
+            for number in range(4000):
+                self.write(f"rows/{number % 4}", number, "x" * 1000)
+
+    (tmp_path / "in").write_text("go\n")
+    run_paths(Scatter, [tmp_path / "in"], tmp_path, memory=32 * 2**20)  # They get 1 MiB of it.
+    for number in range(4):
+        file = pq.ParquetFile(next(tmp_path.glob(f"out/rows/{number}-*")))
+        assert file.read()["key"].to_pylist() == list(range(number, 4000, 4))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        assert max(group.num_rows for group in groups) < 500

@@ -97,6 +97,11 @@ class ParquetWriter(SchemaWriter):
         if self._group_bytes >= _GROUP_BYTES:
             self._write_group()
 
+    def spill(self) -> None:
+        super().spill()
+        if self._group:
+            self._write_group()
+
     def finish(self) -> None:
         super().finish()
         self._write_group()

@@ -15,19 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from howdah.common.errors import InvalidRequest
-from howdah.mapreduce.shuffle.columns import BadRecord
+from howdah.mapreduce.shuffle.columns import NATIVE_TYPES, BadRecord
 
 #: What Arrow raises for a value that does not fit.
 MISFITS = (pa.ArrowException, ValueError, TypeError, OverflowError)
 INSTANT = pa.timestamp("us", "UTC")
 
 _NAMED = {
-    str: pa.string(),
-    bytes: pa.binary(),
-    int: pa.int64(),
-    float: pa.float64(),
-    bool: pa.bool_(),
-    date: pa.date32(),
+    **NATIVE_TYPES,
     time: pa.time64("us"),
     datetime: pa.timestamp("us"),
     "timestamptz": INSTANT,

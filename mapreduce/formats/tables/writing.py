@@ -100,6 +100,10 @@ class SchemaWriter(Writer):
         if self._schema is not None or self.layout.types or self._sample_bytes > _SAMPLE_BYTES:
             self._drain()
 
+    def spill(self) -> None:
+        if self._sample:
+            self._drain()
+
     def finish(self) -> None:
         self._drain()
 
