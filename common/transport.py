@@ -12,18 +12,18 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
 from howdah.common.addresses import join_address, require_loopback, split_address
 from howdah.common.errors import EXPECTED, ConfigError, HowdahError, Unavailable, describe
-from howdah.common.security.credentials import TLS_NAME
 
 if TYPE_CHECKING:
     import ssl
     from pathlib import Path
+
+    from howdah.common.tls_stream import TlsStream
 
 M = TypeVar("M", bound=Message)
 Buffer = bytes | bytearray | memoryview
@@ -43,11 +43,16 @@ class ProtocolError(HowdahError, ConnectionError):
 class Connection:
     """For one thread at a time, as TLS demands. A peer that is gone raises an `OSError`."""
 
-    def __init__(self, stream: socket.socket, peer: str) -> None:
+    def __init__(self, stream: socket.socket, peer: str, tls: ssl.SSLContext | None = None) -> None:
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.peer = peer
         self._socket = stream
-        self._is_plain = type(stream) is socket.socket
+        self._tls: TlsStream | None = None
+        if tls:
+            from howdah.common import tls_stream
+
+            self._tls = tls_stream.TlsStream(stream, tls)
+        self._stream = self._tls or stream
         self._unread = memoryview(b"")
 
     def set_timeout(self, timeout_s: float) -> None:
@@ -61,11 +66,11 @@ class Connection:
                 small.append(part)
                 continue
             if small:
-                self._socket.sendall(b"".join(small))
+                self._stream.sendall(b"".join(small))
                 small.clear()
-            self._socket.sendall(part)
+            self._stream.sendall(part)
         if small:
-            self._socket.sendall(b"".join(small))
+            self._stream.sendall(b"".join(small))
 
     def send_message(self, message: Message) -> None:
         self.send(delimited(message))
@@ -74,7 +79,7 @@ class Connection:
         """With `sendfile` on a plain link. Raises EOFError if the file ends first."""
         end = offset + length
         while offset < end:
-            if self._is_plain:
+            if not self._tls:
                 try:
                     sent = os.sendfile(self._socket.fileno(), descriptor, offset, end - offset)
                 except BlockingIOError:
@@ -82,7 +87,7 @@ class Connection:
                     continue
             else:
                 data = os.pread(descriptor, min(end - offset, _TLS_FILE_READ_BYTES), offset)
-                self._socket.sendall(data)
+                self._stream.sendall(data)
                 sent = len(data)
             if not sent:
                 raise EOFError(f"the file ends at {offset}, before {end}")
@@ -99,7 +104,7 @@ class Connection:
             elif len(buffer) - filled < _SMALL_BYTES:
                 count = 0 if self.has_more() else self._closed_early()
             else:
-                count = self._socket.recv_into(buffer[filled:]) or self._closed_early()
+                count = self._stream.recv_into(buffer[filled:]) or self._closed_early()
             filled += count
 
     def receive(self, length: int) -> bytes:
@@ -128,7 +133,7 @@ class Connection:
     def has_more(self) -> bool:
         """Waits for a byte. False if the peer hangs up instead."""
         if not self._unread:
-            self._unread = memoryview(self._socket.recv(_SMALL_BYTES))
+            self._unread = memoryview(self._stream.recv(_SMALL_BYTES))
         return bool(self._unread)
 
     def is_readable(self, timeout_s: float = 0) -> bool:
@@ -138,8 +143,7 @@ class Connection:
     def interrupt(self) -> None:
         """From any thread: whoever waits on this connection gets an error."""
         with suppress(OSError):
-            # Not the TLS socket's own method, after which it would carry on in the clear.
-            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+            self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._socket.close()
@@ -160,7 +164,7 @@ class Connection:
         raise ProtocolError("a message's length is malformed")
 
     def _has_buffered(self) -> bool:
-        return bool(self._unread or (not self._is_plain and self._socket.pending()))  # type: ignore[attr-defined]
+        return bool(self._unread or (self._tls and self._tls.has_buffered()))
 
     def _wait_for_room(self) -> None:
         if not _poll([self._socket], select.POLLOUT, self._socket.gettimeout()):
@@ -205,14 +209,21 @@ def parse(message_type: type[M], data: bytes) -> M:
 def connect(peer: str, address: str, trusted_pem: bytes | None, timeout_s: float) -> Connection:
     """`peer` is what errors call the other side: "DataNode". Raises `Unavailable`."""
     host, port = split_address(address)
-    if not trusted_pem:
+    tls = None
+    if trusted_pem:
+        from howdah.common.tls_stream import client_context
+
+        tls = client_context(trusted_pem)
+    else:
         require_loopback(host)
     try:
         # As bytes, the host spares a command the import of the IDNA codec.
         stream = socket.create_connection((host.encode(), port), timeout_s)  # type: ignore[arg-type]
-        if trusted_pem:
-            stream = _client_context(trusted_pem).wrap_socket(stream, server_hostname=TLS_NAME)
-        return Connection(stream, address)
+        try:
+            return Connection(stream, address, tls)
+        except BaseException:
+            stream.close()
+            raise
     except OSError as error:
         raise Unavailable(f"cannot reach the {peer} at {address} ({describe(error)})") from None
 
@@ -250,11 +261,13 @@ class Listener:
     ) -> None:
         import logging
 
+        from howdah.common.tls_stream import server_context
+
         if not identity_file:
             require_loopback(host)
         self._log = logging.getLogger(__name__)
         self._handle = handle
-        self._context = _server_context(identity_file) if identity_file else None
+        self._context = server_context(identity_file) if identity_file else None
         self._admits_plain = admits_plain
         self._timeout_s = timeout_s
         self._slots = threading.Semaphore(connections_max)
@@ -294,9 +307,8 @@ class Listener:
     def _serve(self, stream: socket.socket, peer: str) -> None:
         try:
             stream.settimeout(self._timeout_s)
-            if self._context and not self._stays_plain(stream, peer):
-                stream = self._context.wrap_socket(stream, server_side=True)
-            connection = Connection(stream, peer)
+            is_tls = self._context and not self._stays_plain(stream, peer)
+            connection = Connection(stream, peer, self._context if is_tls else None)
             self._open.add(connection)
             try:
                 self._handle(connection)
@@ -320,23 +332,3 @@ def _poll(streams: list[socket.socket], event: int, timeout_s: float | None) -> 
     for stream in streams:
         poller.register(stream, event)
     return dict(poller.poll(None if timeout_s is None else timeout_s * 1000))
-
-
-@cache
-def _client_context(trusted_pem: bytes) -> ssl.SSLContext:
-    import ssl
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.minimum_version = ssl.TLSVersion.TLSv1_3
-    context.load_verify_locations(cadata=trusted_pem.decode())
-    return context
-
-
-def _server_context(identity_file: Path) -> ssl.SSLContext:
-    import ssl
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.minimum_version = ssl.TLSVersion.TLSv1_3
-    context.num_tickets = 0  # A ticket would make a connection look readable with nothing to read.
-    context.load_cert_chain(identity_file)
-    return context
