@@ -1388,22 +1388,18 @@ class CleanUp(_message.Message):
 
     APPLICATION_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
-    TOKEN_FIELD_NUMBER: _builtins.int
     application: _builtins.str
     user: _builtins.str
-    """Empty, like the token, if the ResourceManager does not remember it."""
-    token: _builtins.str
-    """A fresh one, for gathering the logs."""
+    """Empty if the ResourceManager does not remember it."""
     def __init__(
         self,
         *,
         application: _builtins.str = ...,
         user: _builtins.str = ...,
-        token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application", "token", b"token", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -126,12 +126,13 @@ class NodeService(_Service):
 
     async def await_commands(self, request: pb.AwaitCommandsRequest, caller: Caller) -> pb.Commands:
         caller.principal.require_daemon()
-        return await self._shell.poll(
+        news = await self._shell.poll(
             mailbox.node_topic(request.node),
             min(WAIT_S_MAX, self._core.state.node_expiry_s / _POLLS_PER_EXPIRY),
             lambda: self._core.nodes.commands(request),
-            lambda reply: reply.commands,
+            bool,
         )
+        return news or pb.Commands()
 
     async def report_node(self, request: pb.ReportNodeRequest, caller: Caller) -> pb.Done:
         caller.principal.require_daemon()

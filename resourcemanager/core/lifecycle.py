@@ -7,6 +7,8 @@ A container holds its share of a node until that node reports its end, or is los
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from howdah.common.errors import shortened
 from howdah.common.yarn import container_id
 from howdah.proto import resourcemanager_pb2 as pb
@@ -107,9 +109,9 @@ def end_container(state: State, container: Container, status: yarn.ContainerStat
     del state.containers[container.id]
     state.ledger.remove_container(container)
     seconds = state.now - container.started_at
-    memory, cores, _ = container.shape
-    application.memory_mb_seconds += memory * seconds
-    application.vcore_seconds += cores * seconds
+    shape = container.shape
+    application.memory_mb_seconds += shape.memory * seconds
+    application.vcore_seconds += shape.cores * seconds
     attempt = application.attempt
     if attempt and attempt.containers.get(container.want.id) is container:
         del attempt.containers[container.want.id]
@@ -181,25 +183,27 @@ def clean_up_if_done(state: State, host: Host, application_id: str) -> None:
     on_node = host.node.containers.keys()
     if application and not on_node.isdisjoint(application.tenant.containers.keys()):
         return
-    if any(stray.application == application_id for stray in host.strays.values()):
+    if host.strays and any(it.application == application_id for it in host.strays.values()):
         return
     del host.applications[application_id]
-    command = pb.Command()
-    clean_up = command.clean_up
-    clean_up.application = application_id
     if application:
         application.hosts.pop(host, None)
-        clean_up.user = application.tenant.user
-        clean_up.token = state.issue_token(application.tenant.user, application_id)
-    host.send(command)
+    host.send(_clean_up_command(application_id, application.tenant.user if application else ""))
 
 
 def archive(state: State, application: Application) -> None:
+    application.shrink()
     state.completed.append(application)
     while len(state.completed) > state.completed_max:
         oldest = state.completed.popleft()
         del state.applications[oldest.id]
         state.by_call.pop((oldest.origin.user, oldest.origin.call_id), None)
+
+
+@lru_cache(maxsize=16)
+def _clean_up_command(application_id: str, user: str) -> pb.Command:
+    """One serves all of an application's nodes."""
+    return pb.Command(clean_up=pb.CleanUp(application=application_id, user=user))
 
 
 def _close_attempt(state: State, application: Application, why: str) -> None:

@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 
 class Mailbox(Generic[T]):
+    __slots__ = ("_seen", "_topic", "_unseen", "_woken", "session")
+
     def __init__(self, session: int, topic: str, woken: set[str]) -> None:
         self.session = session
         self._topic = topic

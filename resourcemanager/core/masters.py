@@ -230,20 +230,22 @@ class Masters:
         return Terms(ask.priority, shape, frozenset(ask.avoid_nodes), ask.strict)
 
     def _want(self, asked: pb.Want, terms: Terms, launch: yarn.LaunchContext) -> Want:
-        names, racks = dict.fromkeys(asked.nodes), dict.fromkeys(asked.racks)
+        names, racks = dict.fromkeys(asked.nodes[:]), dict.fromkeys(asked.racks[:])
         if len(names) + len(racks) > _PLACES_MAX:
             raise LimitExceeded(f"a want may name {_PLACES_MAX} nodes and racks at most")
         known = self._state.ledger.pool.nodes
-        if not terms.strict:
-            for name in names:
-                if node := known.get(name):
-                    racks[node.rack] = None
-        elif not racks and known.keys().isdisjoint(names):
+        if terms.strict and not racks and known.keys().isdisjoint(names):
             raise InvalidRequest(
                 f"a strict want must name a rack or a known node, not {list(names)}; "
                 "`yarn node -list -all` shows them"
             )
-        return Want(asked.id, terms, launch, tuple(names), tuple(racks))
+        nodes = []
+        for name in names:
+            node = known.get(name)
+            nodes.append(node.name if node else name)  # One shared string is matched by identity.
+            if node and not terms.strict:
+                racks[node.rack] = None
+        return Want(asked.id, terms, launch, tuple(nodes), tuple(racks))
 
 
 def _count_launches(attempt: Attempt, tenant: Tenant, asks: Iterable[pb.Ask]) -> None:

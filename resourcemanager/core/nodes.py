@@ -47,24 +47,27 @@ class Nodes:
         ]
         return pb.NodeSession(session=mailbox.session, revocations=revocations)
 
-    def commands(self, request: pb.AwaitCommandsRequest) -> pb.Commands:
-        state = self._state
+    def commands(self, request: pb.AwaitCommandsRequest) -> pb.Commands | None:
+        """None while there are none, which is how every poll begins."""
         _, mailbox = self._in_session(request)
-        reply, reply_bytes = pb.Commands(), 0
-        for item in mailbox.after(request.commands_seen):
-            if reply.commands:  # Measuring is costly, and most replies hold a single command.
-                reply_bytes += reply.commands[-1].ByteSize()
+        if not (unseen := mailbox.after(request.commands_seen)):
+            return None
+        state, reply, reply_bytes = self._state, pb.Commands(), 0
+        commands = reply.commands
+        for item in unseen:
+            if commands:  # Measuring is costly, and most replies hold a single command.
+                reply_bytes += commands[-1].ByteSize()
                 if reply_bytes > _REPLY_BYTES:
                     break
             if isinstance(item, Container):
-                launch = reply.commands.add().launch
+                launch = commands.add().launch
                 state.describe(item, launch.container)
                 launch.context.CopyFrom(item.want.launch)
                 launch.user = item.tenant.user
                 if application := state.active.get(item.tenant):
                     launch.token = state.token(application)
             else:
-                reply.commands.append(item)
+                commands.append(item)
         return reply
 
     def report(self, request: pb.ReportNodeRequest) -> None:
@@ -99,7 +102,7 @@ class Nodes:
         state = self._state
         for name, host in list(state.hosts.items()):
             silent_s = state.now - host.heard_at
-            if host.record.state != pb.NodeReport.RUNNING:
+            if not (host.mailbox or host.is_awaited):
                 if silent_s > _GONE_REMEMBERED_S:
                     del state.hosts[name]
                     state.ledger.pool.nodes.pop(name, None)
@@ -160,7 +163,7 @@ class Nodes:
         self, host: Host, request: pb.ReportNodeRequest | pb.RegisterNodeRequest
     ) -> None:
         state = self._state
-        for status in request.ended:
+        for status in request.ended[:]:  # A list is quicker to walk than protobuf's container.
             container = state.containers.get(status.container.id)
             if container and container.node is host.node:
                 lifecycle.end_container(state, container, status)

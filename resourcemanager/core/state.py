@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from howdah.common.config import Config
 from howdah.common.errors import NotFound
@@ -31,10 +32,12 @@ IssueToken: TypeAlias = Callable[[str, str], str]
 #: For an ApplicationMaster. A container stands for its grant, and a status for its end.
 News: TypeAlias = Container | yarn.ContainerStatus | pb.Event
 
+_Kept = TypeVar("_Kept", SubmissionRecord, pb.ApplicationReport)
+
 MASTER_WANT = 0
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Attempt:
     """The one ApplicationMaster that may act for an application."""
 
@@ -51,7 +54,7 @@ class Attempt:
     ended_unheard: dict[int, yarn.ContainerStatus] | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Application:
     origin: SubmissionRecord
     report: pb.ApplicationReport  # Its standing; use and the like are added when it is asked for.
@@ -72,12 +75,16 @@ class Application:
 
     @property
     def has_ended(self) -> bool:
-        return self.report.final_status != pb.Final.UNDEFINED
+        return bool(self.report.final_status)
 
     def drop_launch(self) -> None:
         self.origin.submission.ClearField("master")
-        # Protobuf frees a message's memory only with the whole message.
-        self.origin = SubmissionRecord.FromString(self.origin.SerializeToString())
+        self.origin = _compacted(self.origin)
+
+    def shrink(self) -> None:
+        """For one that is only remembered. An emptied dict keeps its table until it is cleared."""
+        self.report, self.token = _compacted(self.report), ""
+        self.tenant.containers.clear()
 
     def standing(self) -> Record:
         standing = StandingRecord(report=self.report, failures=self.failures)
@@ -87,7 +94,7 @@ class Application:
         return Record(standing=standing)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Host:
     """A NodeManager. Its `node` is the scheduler's view of it."""
 
@@ -104,7 +111,7 @@ class Host:
 
     @classmethod
     def of(cls, record: NodeRecord, now: float) -> Host:
-        name, rack, capacity = record.node.name, record.node.rack, record.capacity
+        name, rack, capacity = record.node.name, sys.intern(record.node.rack), record.capacity
         node = Node(name, rack, capacity.memory_mb, capacity.vcores, record.switches_accounts)
         return cls(record, node, now)
 
@@ -192,15 +199,20 @@ class State:
 
     def describe(self, container: Container, into: yarn.Container) -> yarn.Container:
         """Fills a message in place, since these are made by the thousand."""
-        want = container.want
+        want, shape = container.want, container.shape
         into.id = container.id
         into.application = container.tenant.id
         into.attempt = container.attempt
         into.want = want.id
         into.node.CopyFrom(self.hosts[container.node.name].record.node)
         resource = into.resource
-        resource.memory_mb, resource.vcores, _ = want.terms.shape
+        resource.memory_mb, resource.vcores = shape.memory, shape.cores
         into.priority = want.terms.priority
         into.locality = container.locality
         into.started_ms = int(container.started_at * 1000)
         return into
+
+
+def _compacted(message: _Kept) -> _Kept:
+    """Protobuf frees what a message once held only with the whole message."""
+    return message.FromString(message.SerializeToString())

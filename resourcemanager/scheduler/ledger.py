@@ -134,7 +134,7 @@ class Ledger:
         self.pool.offer(node)
         name, rack = node.name, node.rack
         pauses = self.paused.items()
-        for tenant in [t for t, (_, nodes, racks) in pauses if name in nodes or rack in racks]:
+        for tenant in [t for t, pause in pauses if name in pause.nodes or rack in pause.racks]:
             self.rank_tenant(tenant)
 
     def reserve(self, node: Node, tenant: Tenant) -> None:

@@ -75,15 +75,17 @@ def headroom(ledger: Ledger, tenant: Tenant) -> Usage:
     for node in ledger.reserved:
         if node.reserved_for is not tenant:
             memory, cores = memory - node.free_memory, cores - node.free_cores
-    bounds: list[tuple[Usage, Usage]] = [(queue.limit, queue) for queue in leaf.capped_lineage]
+    room = Usage(memory if memory > 0 else 0, cores if cores > 0 else 0)
+    for queue in leaf.capped_lineage:
+        _narrow(room, queue.limit, queue)
     if leaf.config.user_maximum < 1:
-        bounds.append((fraction_of(total, leaf.config.user_maximum), tenant.user_usage))
-    for limit, used in bounds:
-        memory, cores = (
-            min(memory, limit.memory - used.memory),
-            min(cores, limit.cores - used.cores),
-        )
-    return Usage(max(memory, 0), max(cores, 0))
+        _narrow(room, fraction_of(total, leaf.config.user_maximum), tenant.user_usage)
+    return room
+
+
+def _narrow(room: Usage, limit: Usage, used: Usage) -> None:
+    room.memory = max(min(room.memory, limit.memory - used.memory), 0)
+    room.cores = max(min(room.cores, limit.cores - used.cores), 0)
 
 
 def leaves_room_for_tasks(ledger: Ledger, tenant: Tenant, node: Node, shape: Shape) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -124,12 +124,13 @@ class Group:
                     del index[name]
 
 
-class Pause(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Pause:
     """A wait for locality. It ends at `until`, or when one of these nodes or racks gains room."""
 
     until: float
-    nodes: Mapping[str, object]
-    racks: Mapping[str, object]
+    nodes: Collection[str]
+    racks: Collection[str] = ()
 
 
 @dataclass(eq=False, slots=True)

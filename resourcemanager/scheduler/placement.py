@@ -38,7 +38,7 @@ class Placer:
             group.stalled_at = now
         until = group.stalled_at + delay_s
         if now < until and _overlap(group.by_node, self._pool.usable):
-            return Pause(until, group.by_node, {})
+            return Pause(until, group.by_node)
         if placement := self._on_preferred_rack(group, room):
             return placement
         if now < until + delay_s and _overlap(group.by_rack, self._pool.racks):

@@ -79,9 +79,10 @@ class Pool:
         return self.rooms[shape]
 
     def has_room_for_anyone(self) -> bool:
-        return any(
-            room.waiting_tenants and room.nodes and room.first() for room in self.rooms.values()
-        )
+        for room in self.rooms.values():
+            if room.waiting_tenants and room.nodes and room.first():
+                return True
+        return False
 
     def can_avoid(self, terms: Terms) -> bool:
         """Whether a node that is not avoided could hold the task. If none can, any will do."""

@@ -206,7 +206,7 @@ class SimulatedNode:
                 self._call(nodes.report, pb.ReportNodeRequest(ended=self._unsent))
                 self._unsent = []
             reply = self._call(nodes.commands, pb.AwaitCommandsRequest(commands_seen=self._seen))
-            if reply and not reply.commands:
+            if not reply and self._session:
                 return
             for command in reply.commands if reply else ():
                 self._seen += 1
