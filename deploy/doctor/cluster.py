@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from sysconfig import get_python_version
 
 from howdah.client import FileSystem, failover
 from howdah.client.hdfs.admin import Admin
@@ -13,7 +14,7 @@ from howdah.common.errors import EXPECTED, ConfigError, HowdahError, Unauthentic
 from howdah.common.members import is_highly_available
 from howdah.common.security.credentials import KEYS_FILE
 from howdah.common.settings.cluster import LOCAL_NODES, RETRY_PATIENCE_S
-from howdah.common.settings.deploy import HOSTS
+from howdah.common.settings.deploy import HOST_PYTHON, HOSTS
 from howdah.deploy.doctor import Finding, machine
 from howdah.deploy.fleet.hosts import Host, listed_hosts
 from howdah.deploy.fleet.release import release_name
@@ -58,10 +59,22 @@ def check_clock(theirs_s: float, asked_s: float, answered_s: float) -> Iterator[
         yield Finding("clock", problem, "run NTP on every machine: tokens expire by the clock")
 
 
+def check_python(theirs: str) -> Iterator[Finding]:
+    if theirs != (ours := get_python_version()):
+        yield Finding(
+            "version",
+            f"it has Python {theirs}, so it cannot run Python jobs that you submit from {ours}",
+            f"install Howdah here on Python {theirs}; or set {HOST_PYTHON.key} to python{ours}, "
+            "and run `howdah deploy` and `howdah deploy restart`",
+        )
+
+
 def _examine_host(host: Host, release: str) -> list[Finding]:
     asked_s = time.time()
     reply = ask(host, "examine", roles=host.roles, release=release)
     findings = [Finding(*fields) for fields in reply["findings"]]
+    if "nodemanager" in host.roles:
+        findings += check_python(reply["python"])
     return [*findings, *check_clock(reply["time_s"], asked_s, time.time())]
 
 

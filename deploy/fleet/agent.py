@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from sysconfig import get_python_version
 from typing import Any
 
 from howdah.common.config import Config, default_home
@@ -83,7 +84,7 @@ def examine(roles: list[str], release: str) -> dict[str, object]:
 
     config = Config.load()
     findings = [*machine.check_release(release), *machine.examine(config, _daemons(config, roles))]
-    return {"findings": findings, "time_s": time.time()}
+    return {"findings": findings, "time_s": time.time(), "python": get_python_version()}
 
 
 def _hosts_home() -> Path:

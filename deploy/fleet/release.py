@@ -24,9 +24,10 @@ _WHEEL_FACTS = b"Wheel-Version: 1.0\nGenerator: howdah\nRoot-Is-Purelib: true\nT
 _INSTALL = """\
 set -eu
 umask 022
-mkdir -p {folder}/releases/{name} ||
+release=releases/{name}-py$({python} -c 'import sysconfig; print(sysconfig.get_python_version())')
+mkdir -p {folder}/"$release" ||
   {{ echo 'Set {folder_key} to a folder that this login can write to' >&2; exit 1; }}
-cd {folder}/releases/{name}
+cd {folder}/"$release"
 tar -xf -
 if [ ! -e installed ]; then
   bin/python -c 'import pip' 2>/dev/null || {python} -m venv . >&2
@@ -34,7 +35,7 @@ if [ ! -e installed ]; then
   touch installed
 fi
 rm -rf wheels {wheel}
-ln -sfn releases/{name} ../../current
+ln -sfn "$release" ../../current
 """
 
 

@@ -1,4 +1,5 @@
 import socket
+import sysconfig
 from datetime import timedelta
 
 import pytest
@@ -8,7 +9,7 @@ from howdah.common.config import Config
 from howdah.common.security import certificates, credentials
 from howdah.common.settings.cluster import NAMENODE_ADDRESS
 from howdah.deploy.doctor import machine
-from howdah.deploy.doctor.cluster import check_clock, diagnose
+from howdah.deploy.doctor.cluster import check_clock, check_python, diagnose
 from howdah.testing.cluster import LocalCluster
 
 
@@ -56,3 +57,9 @@ def test_a_master_of_another_ca_is_named(new_cluster):
 )
 def test_a_slow_answer_is_no_wrong_clock(theirs_s, expected):
     assert [it.problem for it in check_clock(theirs_s, 1000, 1100)] == expected
+
+
+def test_a_host_on_another_python_is_named():
+    assert not list(check_python(sysconfig.get_python_version()))
+    (finding,) = check_python("3.99")
+    assert "howdah.deploy.python" in finding.remedy

@@ -44,7 +44,8 @@ class Installation:
     def prepare(self, host_folder):
         """The environment that a deployment would make, but with its dependencies. Returns where
         its packages go."""
-        environment = host_folder / "releases" / self.release.name
+        version = Path(PYTHON).resolve().name.removeprefix("python")
+        environment = host_folder / "releases" / f"{self.release.name}-py{version}"
         run(PYTHON, "-m", "venv", "--without-pip", environment, umask=0o022)
         (packages,) = environment.glob("lib/python*/site-packages")
         (packages / "libraries.pth").write_text(str(self._libraries))
