@@ -111,6 +111,7 @@ class Core:
         """Answers a client. A call that changed something answers its retries from the state."""
         name, response_type = _method(request.DESCRIPTOR)
         call, key = Call(self, principal), call_id and call_id + principal.user.encode()
+        response: Any
         if remembered := self.state.results.get(key):
             response = response_type.FromString(remembered[1])
         else:

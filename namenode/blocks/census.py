@@ -59,27 +59,29 @@ class Census:
         """Makes the map agree with a page of a full report. Scan for repairs afterwards."""
         replicas, start = self._replicas, page.range.start_id
         end = page.range.end_id if page.range.HasField("end_id") else 2**64
-        ids, stamps = unsigned(page.block_ids), unsigned(page.stamps)
-        lengths, states = unsigned(page.lengths), unsigned(page.states)
+        fields = page.block_ids, page.stamps, page.lengths, page.states
+        ids, stamps, lengths, states = (np.asarray(field, np.uint64) for field in fields)
         special = [
             block_id
             for by_block in (replicas.bad, replicas.early, replicas.more_holders, replicas.arriving)
             for block_id in by_block
         ]
         special += [*node.unknown, *node.doomed, *node.deleting, *self._table.writing]
-        for block_id in {i for i in special if start <= i < end}.difference(ids.tolist()):
+        special_ids = unsigned({block_id for block_id in special if start <= block_id < end})
+        for block_id in special_ids[~np.isin(special_ids, ids)].tolist():
             replicas.forget(node, block_id)
         self._clear_unlisted(node, slice(self._table.row(start), self._table.row(end)), ids)
         is_plain = (states == FINALIZED) & ~np.isin(ids, unsigned(special))
         rest = ~self._add_good(node, ids, stamps, lengths, is_plain)
-        for block_id, *replica in np.stack([ids, stamps, lengths, states])[:, rest].T.tolist():
+        columns = [column[rest].tolist() for column in (ids, stamps, lengths, states)]
+        for block_id, *replica in zip(*columns, strict=True):
             replicas.report(node, block_id, Replica(*replica), is_news=False)
 
     def _clear_unlisted(self, node: Node, rows: slice, listed_ids: Column) -> None:
-        unlisted = ~np.isin(view(self._table.ids)[rows], listed_ids)
         for column in self._table.holders:
             numbers = view(column)[rows]
-            numbers[unlisted & (numbers == node.number)] = 0
+            held = np.flatnonzero(numbers == node.number)
+            numbers[held[~np.isin(view(self._table.ids)[rows][held], listed_ids)]] = 0
 
     def _add_good(
         self, node: Node, ids: Column, stamps: Column, lengths: Column, is_plain: Column

@@ -8,6 +8,8 @@ from functools import partial
 from itertools import starmap
 from random import Random
 
+import numpy as np
+
 from howdah.common.config import Config
 from howdah.common.errors import InvalidRequest
 from howdah.common.security import block_tokens
@@ -63,7 +65,7 @@ class BlockManager:
         self.retirement = Retirement(table, nodes, census, clock)
         self.safe_mode = SafeModeSwitch(census, nodes, config[SAFE_MODE_THRESHOLD], clock)
         self._scanned_generation, self._scanned_s = -1, clock.elapsed_s()
-        self._has_heard_everyone = False
+        self._has_heard_everyone = self._owes_scan = False
 
     def describe(
         self, located: LocatedBlock, row: int, nodes: Sequence[Node], access: Access = READ_WRITE
@@ -141,8 +143,11 @@ class BlockManager:
         if is_scan_due or self._scanned_generation != self.nodes.generation:
             self._forget_the_dead()
             self._scanned_generation, self._scanned_s = self.nodes.generation, now_s
-            self.repair.scan()
+            self._owes_scan = True
         if self._may_repair():
+            if self._owes_scan:  # No sooner: until all have reported, every block seems short.
+                self._owes_scan = False
+                self.repair.scan()
             self.repair.work()
             self.retirement.tick()
 
@@ -188,4 +193,5 @@ class BlockManager:
 
 def highest_stamp(report: ReplicaReport) -> int:
     """Of those that a NameNode may have issued."""
-    return max(filter(_STAMP_MAX.__gt__, report.stamps), default=0)
+    stamps = np.asarray(report.stamps, np.uint64)
+    return int(stamps[stamps < _STAMP_MAX].max(initial=0))

@@ -7,7 +7,8 @@ import numpy as np
 from howdah.common.errors import InvalidRequest, NotFound
 from howdah.namenode.blocks.census import Census
 from howdah.namenode.blocks.nodes import Node, Nodes
-from howdah.namenode.state.block_table import BlockTable, view
+from howdah.namenode.state.block_table import BlockTable
+from howdah.namenode.state.columns import view
 from howdah.namenode.state.editor import Clock
 from howdah.proto.hdfs_pb2 import DatanodeInfo
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from howdah.common.fs_paths import split_path
+from howdah.namenode.blocks.nodes import Node
 from howdah.namenode.calls.context import Call, Found
 from howdah.proto import namenode_pb2 as pb
 from howdah.proto.hdfs_pb2 import DatanodeInfo
@@ -12,6 +14,15 @@ from howdah.proto.hdfs_pb2 import DatanodeInfo
 #: Each file and each block is one.
 PAGE_ITEMS_MAX = 4000
 _PATH_BYTES_PER_ITEM = 500
+
+
+class _Block(NamedTuple):
+    row: int
+    nodes: list[Node]
+    live: int
+    is_sound: bool
+    misplaced: bool = False
+    being_written: bool = False
 
 
 def fsck(call: Call, request: pb.FsckRequest) -> pb.FsckResponse:
@@ -63,42 +74,44 @@ def _check_file(call: Call, inode: int, path: str, always: bool, totals: pb.Fsck
     totals.file_count += 1
     totals.open_file_count += is_open
     totals.total_bytes += inodes.lengths[inode]
-    file = pb.FileHealth(
-        path=path,
-        length=inodes.lengths[inode],
-        replication=inodes.replications[inode],
-        open=is_open,
-    )
-    sound = [_check_block(call, block, file.blocks.add(), totals) for block in inodes.blocks(inode)]
-    if always or is_open or not all(sound):
-        totals.files.append(file)
+    blocks = [_check_block(call, block_id, totals) for block_id in inodes.blocks(inode)]
+    if always or is_open or not all(block.is_sound for block in blocks):
+        length, replication = inodes.lengths[inode], inodes.replications[inode]
+        file = totals.files.add(path=path, length=length, replication=replication, open=is_open)
+        for block in blocks:
+            _describe_block(call, block, file.blocks.add())
 
 
-def _check_block(
-    call: Call, block_id: int, health: pb.BlockHealth, totals: pb.FsckResponse
-) -> bool:
+def _check_block(call: Call, block_id: int, totals: pb.FsckResponse) -> _Block:
     table, replicas = call.state.blocks, call.blocks.replicas
-    row = table.row(block_id)
-    nodes = replicas.pipeline(block_id) if block_id in table.writing else replicas.holders(row)
+    row, is_writing = table.row(block_id), block_id in table.writing
+    nodes = replicas.pipeline(block_id) if is_writing else replicas.holders(row)
     awaited = [] if nodes else replicas.awaited(block_id)
-    health.being_written = block_id in table.writing or bool(awaited)
-    nodes = nodes or awaited
-    block, replication = health.block, table.replications[row]
-    block.pool_id, block.block_id = call.state.pool_id, block_id
-    block.generation_stamp, block.num_bytes = table.stamps[row], table.lengths[row]
-    for node in nodes:
-        state = DatanodeInfo.AdminState.ValueType(node.record.admin_state)
-        health.locations.add(id=node.record.id, location=node.rack, admin_state=state)
-    health.live_replicas = live = sum(node.in_service or node.in_maintenance for node in nodes)
-    health.corrupt_replicas = len(replicas.corrupt_holders(block_id))
+    nodes, replication = nodes or awaited, table.replications[row]
+    live = sum([node.in_service or node.in_maintenance for node in nodes])
     totals.block_count += 1
     totals.replica_count += live
-    if health.being_written:
-        return True
-    health.misplaced = call.blocks.placement.is_misplaced(nodes, replication)
-    totals.missing_blocks += not nodes and not health.corrupt_replicas
-    totals.corrupt_blocks += not nodes and health.corrupt_replicas > 0
-    totals.under_replicated_blocks += bool(nodes) and live < replication
-    totals.over_replicated_blocks += live > replication
-    totals.misplaced_blocks += health.misplaced
-    return live >= replication and not health.misplaced
+    if is_writing or awaited:
+        return _Block(row, nodes, live, is_sound=True, being_written=True)
+    misplaced = call.blocks.placement.is_misplaced(nodes, replication)
+    if nodes and (misplaced or live != replication):
+        totals.under_replicated_blocks += live < replication
+        totals.over_replicated_blocks += live > replication
+        totals.misplaced_blocks += misplaced
+    elif not nodes and replicas.corrupt_holders(block_id):
+        totals.corrupt_blocks += 1
+    elif not nodes:
+        totals.missing_blocks += 1
+    return _Block(row, nodes, live, live >= replication and not misplaced, misplaced)
+
+
+def _describe_block(call: Call, checked: _Block, health: pb.BlockHealth) -> None:
+    table, block, row = call.state.blocks, health.block, checked.row
+    block.pool_id, block.block_id = call.state.pool_id, table.ids[row]
+    block.generation_stamp, block.num_bytes = table.stamps[row], table.lengths[row]
+    for node in checked.nodes:
+        state = DatanodeInfo.AdminState.ValueType(node.record.admin_state)
+        health.locations.add(id=node.record.id, location=node.rack, admin_state=state)
+    health.live_replicas, health.misplaced = checked.live, checked.misplaced
+    health.being_written = checked.being_written
+    health.corrupt_replicas = len(call.blocks.replicas.corrupt_holders(block.block_id))

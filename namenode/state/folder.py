@@ -82,7 +82,8 @@ class Folder:
             page.children.insert(position - 1, child)
         self.size += 1
         if len(page.children) > PAGE_ENTRIES_MAX:
-            self._split(index, homes)
+            is_at_end = page is self.pages[-1] and page.children[-1] == child
+            self._split(index, PAGE_ENTRIES_MAX if is_at_end else PAGE_ENTRIES_MAX // 2, homes)
 
     def remove(self, page: Page, child: int) -> None:
         position = page.children.index(child)
@@ -95,13 +96,13 @@ class Folder:
             index = bisect_right(self._bounds, name)
             del self.pages[index], self._bounds[max(index - 1, 0)]
 
-    def _split(self, index: int, homes: list[Page]) -> None:
-        lower, half = self.pages[index], PAGE_ENTRIES_MAX // 2
+    def _split(self, index: int, kept: int, homes: list[Page]) -> None:
+        lower = self.pages[index]
         names = lower.names()
-        upper = Page(_text(names[half:]), lower.children[half:])
-        lower.text, lower.children = _text(names[:half]), lower.children[:half]
+        upper = Page(_text(names[kept:]), lower.children[kept:])
+        lower.text, lower.children = _text(names[:kept]), lower.children[:kept]
         self.pages.insert(index + 1, upper)
-        self._bounds.insert(index, names[half])
+        self._bounds.insert(index, names[kept])
         for child in upper.children:
             homes[child] = upper
 

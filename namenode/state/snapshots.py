@@ -72,8 +72,10 @@ class Snapshots:
         return next(filter(self.by_root.__contains__, self._inodes.lineage(inode)), NONE)
 
     def roots_under(self, inode: int) -> list[int]:
-        if inode not in self._inodes.folders:
+        if not self.by_root or inode not in self._inodes.folders:
             return []
+        if root := self.root_over(inode):  # They do not nest, so there is no need to try them all.
+            return [root] if root == inode else []
         return [root for root in self.by_root if inode in self._inodes.lineage(root)]
 
     def newest_over(self, inode: int) -> Snapshot | None:

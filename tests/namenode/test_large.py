@@ -152,5 +152,14 @@ def test_a_batch_sees_what_its_earlier_items_did_to_their_folder():
     assert failures("SET_PERMISSION", ["/e/f/x", "/e", "/e/f/x"], "ana", mode=0) == [2]
 
 
+def test_a_start_queues_no_repairs_for_what_is_yet_to_be_reported(world):
+    world.boot()
+    for node in world.nodes.values():
+        node.register()
+    world.nodes["n1"].report()
+    world.core.tick()
+    assert not any(world.core.blocks.repair._queues)
+
+
 def test_a_total_does_not_wrap_around():
     assert total(unsigned([2**63 + 1] * 3)) == 3 * (2**63 + 1)
