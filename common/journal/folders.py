@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 SEGMENT_BYTES_MAX = 16 * 1024 * 1024
 CHECKPOINTS_KEPT = 2  # The older one, with the records after it, covers for a damaged newer one.
 _PARTIAL = ".partial"
+_UNREAD_BYTES_MAX = 1024 * 1024
 
 
 class FolderStore:
@@ -46,6 +47,9 @@ class FolderStore:
         self._segment: dict[Path, GrowingFile] = {}  # By folder; opened by the first write.
         self._segment_bytes = 0
         self._writing = threading.RLock()
+        # What was written since a follower last read, so that it need not scan a segment each time.
+        self._read_txid = self._unread_room_bytes = 0
+        self._unread: list[bytes] = []
 
     def recover(self, *, accept_loss: bool = False) -> Survey:
         """Call it first. Trims a torn tail, and brings every folder level with the best.
@@ -68,8 +72,12 @@ class FolderStore:
     def write(self, records: Sequence[bytes]) -> None:
         """Appends the records after `last_txid`, all or none, and syncs them."""
         with self._writing:
-            self._append(frames.frame(self.last_txid + 1, records))
+            frame = frames.frame(self.last_txid + 1, records)
+            self._append(frame)
             self.last_txid += len(records)
+            self._unread_room_bytes -= len(frame)
+            if self._unread_room_bytes > 0:
+                self._unread += records
             if self._segment_bytes > SEGMENT_BYTES_MAX:
                 self.roll()
 
@@ -82,7 +90,12 @@ class FolderStore:
 
     def records_after(self, txid: int) -> Iterator[tuple[int, bytes]]:
         """Synced records, for a follower. Raises NotFound if it needs a checkpoint first."""
-        synced_txid = self.last_txid
+        with self._writing:
+            read_txid, unread, synced_txid = self._read_txid, self._unread, self.last_txid
+            self._read_txid, self._unread = synced_txid, []
+            self._unread_room_bytes = _UNREAD_BYTES_MAX
+        if txid == read_txid and txid + len(unread) == synced_txid:
+            return enumerate(unread, txid + 1)
         survey = Survey(self.folders, self._disk, after_txid=txid)
         if survey.last_txid < synced_txid:
             raise NotFound(f"the journal no longer holds record {survey.last_txid + 1}")

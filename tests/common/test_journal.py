@@ -170,6 +170,20 @@ def test_a_follower_reads_on_or_is_told_to_take_a_checkpoint():
     assert (survey.base_txid, list(survey.checkpoint_chunks())) == (5, [b"state"])
 
 
+def test_a_follower_that_keeps_up_is_served_without_the_disk(monkeypatch):
+    disk, store = filled()
+    assert list(store.records_after(3)) == []
+    store.write([b"four", b"five"])
+    with monkeypatch.context() as patch:
+        patch.setattr(disk, "read", None)
+        assert list(store.records_after(3)) == [(4, b"four"), (5, b"five")]
+    large = bytes(1024 * 1024)
+    for record in (b"six", large, b"eight"):
+        store.write([record])
+    for _ in range(2):  # The second is a retry.
+        assert list(store.records_after(5)) == [(6, b"six"), (7, large), (8, b"eight")]
+
+
 def test_only_a_quick_local_disk_is_waited_for_in_place(monkeypatch):
     store, threads = FolderStore([A], FakeDisk(0)), []
     store.recover()
