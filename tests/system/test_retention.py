@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.rows.soak import count_entries, footprints, run_jobs
 from howdah.client.yarn.client import YarnClient
+from howdah.examples.wordcount import WordCount
+from howdah.mapreduce import submit
 from howdah.testing.cluster import wait_until
 
 REMEMBERED = 4
@@ -18,11 +20,24 @@ SHORT_RETENTION = {
 
 
 @pytest.mark.slow
+def test_a_jobs_uploads_leave_the_nodes_with_it(new_cluster, tmp_path):
+    cluster, upload = new_cluster(), tmp_path / "upload"
+    upload.write_bytes(bytes(100_000))
+    with cluster.filesystem() as filesystem:
+        filesystem.write_bytes("/in", b"word\n")
+    with submit(WordCount, "/in", "/out", files=upload, config=cluster.config) as job:
+        job.wait()
+    (cache,) = cluster.daemon("nodemanager", "node1").folder.glob("local/*/cache")
+    wait_until(lambda: not any(cache.iterdir()), "the cache to be emptied")
+
+
+@pytest.mark.slow
 def test_counts_stay_flat(new_cluster):
     cluster = new_cluster(settings=SHORT_RETENTION)
 
     def files(role, pattern):
-        return len(list(cluster.daemon(role).folder.glob(pattern)))
+        (daemon,) = cluster.daemons(role)
+        return len(list(daemon.folder.glob(pattern)))
 
     def run_and_settle(jobs):
         run_jobs(cluster, jobs)
