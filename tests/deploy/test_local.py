@@ -71,7 +71,7 @@ def test_up_says_when_hdfs_is_another_program(cluster, tmp_path):
     assert not cluster.run("howdah", "up").stderr
     (tmp_path / "hdfs").touch(0o755)
     shadowed = cluster.environment | {"PATH": f"{tmp_path}:{cluster.environment['PATH']}"}
-    advice = cluster.run(sys.executable, "-m", "howdah", "up", env=shadowed).stderr
+    advice = cluster.run("howdah", "up", env=shadowed).stderr
     assert f"{tmp_path}/hdfs, which is not Howdah's: put {sys.prefix}/bin first" in advice
 
 
