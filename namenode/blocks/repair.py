@@ -69,13 +69,15 @@ class Repair:
     def work(self) -> None:
         self._triage()
         budget, busy = BLOCKS_PER_ROUND_MAX, 0
+        # Among few nodes, a few blocks show whether any source has room.
+        busy_max = min(_BUSY_PER_ROUND_MAX, 3 * len(self._nodes.in_service))
         for queue in self._queues:
             for _ in range(min(len(queue), budget)):
                 block_id, _ = queue.popitem(last=False)
                 budget -= 1
                 if not self._mend(block_id):
                     queue[block_id] = None
-                    if (busy := busy + 1) > _BUSY_PER_ROUND_MAX:
+                    if (busy := busy + 1) > busy_max:
                         return
 
     def copy_failed(self, source: Node, block_id: int) -> None:
