@@ -99,7 +99,7 @@ def text_column(items: Sequence[Any]) -> pa.Array | None:
     ends = np.flatnonzero(codes == 0)
     if len(ends) != len(items) - 1:
         return None
-    data = joined.translate(None, b"\0")
+    data = joined.replace(b"\0", b"")
     ends -= np.arange(len(ends))
     return from_parts(np.concatenate([[0], ends, [len(data)]]), data, pa.string())
 

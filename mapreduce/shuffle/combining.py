@@ -18,7 +18,8 @@ from howdah.mapreduce.shuffle.key_table import KeyTable
 from howdah.mapreduce.shuffle.records import Pile, Records
 
 _PILE_BYTES_MAX = 160 * 1024**2
-_BLOCK_ROWS = 48 * 1024  # At least, or the table's calls cost more than its rows.
+_BLOCK_ROWS = 32 * 1024  # With fewer, the table's calls cost more than its rows.
+_BLOCK_ROWS_MAX = 96 * 1024
 _BLOCK_BYTES = 4 * 1024**2
 
 
@@ -66,8 +67,8 @@ def folded(batches: Iterator[Records], totals: Totals, budget_bytes: int) -> Rec
     table, firsts = None, Pile()
     for records in _joined(batches, min(budget_bytes // 16, _BLOCK_BYTES)):
         table = table or KeyTable(records.group)
-        for start in range(0, len(records), 2 * _BLOCK_ROWS):
-            block = records.slice(start, start + 2 * _BLOCK_ROWS)
+        for start in range(0, len(records), _BLOCK_ROWS_MAX):
+            block = records.slice(start, start + _BLOCK_ROWS_MAX)
             numbers, first_rows = table.number(block.group)
             totals.add(block.values, numbers, table.count)
             if len(first_rows):

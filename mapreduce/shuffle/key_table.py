@@ -52,7 +52,8 @@ class KeyTable:
         places = self._places(keys)
         numbers = self._slots.take(places).astype(np.intp)
         rows = _differing(self._keys.take(numbers), keys)
-        keys, places, found = keys.take(rows), places.take(rows), numbers.take(rows)
+        keys, places = keys.take(rows), places.take(rows)
+        found: Vector = numbers.take(rows)
         first_rows = [rows[:0]]
         while len(rows):
             if len(free := np.flatnonzero(found == 0)):
@@ -122,7 +123,7 @@ class KeyTable:
         serials = np.fromiter(map(self._serials.__getitem__, distinct.to_pylist()), np.int64)
         new_lengths = np.diff(parts_of(distinct)[0])[serials >= known]
         self._serials_bytes += int(new_lengths.sum()) + len(new_lengths) * _ENTRY_BYTES
-        return serials.take(encoded.indices.to_numpy())
+        return serials.take(np.asarray(encoded.indices))
 
 
 def _words(keys: Vector) -> Vector:
