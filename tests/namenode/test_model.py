@@ -12,6 +12,7 @@ from hypothesis.stateful import (
 )
 
 from howdah.common.fs_errors import SnapshotError
+from howdah.namenode.state import block_table, folder, inodes, namespace
 from howdah.proto import namenode_pb2 as pb
 from tests.namenode.world import BLOCK, World
 
@@ -158,3 +159,10 @@ class Namespace(RuleBasedStateMachine):
 @pytest.mark.parametrize("examples", [40, pytest.param(400, marks=pytest.mark.slow)])
 def test_the_namespace_agrees_with_a_model(examples):
     run_state_machine_as_test(Namespace, settings=settings(max_examples=examples))
+
+
+def test_so_do_its_ways_with_large_trees_and_folders(monkeypatch):
+    for module in block_table, inodes, namespace:
+        monkeypatch.setattr(module, "FEW_ROWS", 0)
+    monkeypatch.setattr(folder, "PAGE_ENTRIES_MAX", 2)
+    run_state_machine_as_test(Namespace, settings=settings(max_examples=20))
