@@ -8,13 +8,13 @@ import os
 import posixpath
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from itertools import accumulate, chain, pairwise
+from contextlib import contextmanager, suppress
+from itertools import accumulate, chain, groupby, pairwise
 from typing import NamedTuple
 
 from fastcrc import crc32
 
-from howdah.client.hdfs.base import FAILURES, BaseFileSystem, checked, staging_path
+from howdah.client.hdfs.base import FAILURES, MISSING, BaseFileSystem, checked, staging_path
 from howdah.client.hdfs.status import FileStatus
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.config import Config
@@ -25,6 +25,8 @@ from howdah.mapreduce.job import Job
 
 COUNTERS = "DistCp Counters"
 _FILE_COST_BYTES = 1024**2  # Making a file takes as long as copying this much.
+_SMALL_FILE_BYTES = 128 * 1024
+_FILES_AT_ONCE = 256
 
 
 class Root(NamedTuple):
@@ -70,7 +72,7 @@ def _refuse_overlaps(roots: Sequence[Root]) -> None:
 
 
 class CopyList(Source):
-    """Every file of the roots, shared out evenly. A record is its URI, and that of its copy."""
+    """Every file of the roots, shared out evenly. A record is its `Root`, and its size."""
 
     settings = {MAP_SPECULATIVE.key: "false"}
 
@@ -95,7 +97,7 @@ class CopyList(Source):
 
     def fetch(self, piece: Piece, config: Config) -> Iterator[Chunk]:
         root = self._roots[bisect_right(self._roots, f"{piece.uri}/", key=_as_folder) - 1]
-        yield Chunk([0], [piece.uri], [_target_of(root, piece.uri)])
+        yield Chunk([0], [Root(piece.uri, _target_of(root, piece.uri))], [piece.file_size])
 
 
 class DistCp(Job):
@@ -106,38 +108,78 @@ class DistCp(Job):
     #: Whether an update reads files of one size, to see if they differ.
     compares_checksums = True
 
-    def map(self, source: str, target: str) -> None:
-        self.status(f"copying {source}")
-        size = self._fs(source).stat(source).size
-        found = self._fs(target).stat_or_none(target)
-        if found and found.is_dir:
-            raise InvalidRequest(f"cannot copy the file {source} over the folder {target}")
-        if found and self._keeps(source, target, found.size == size):
-            verb = "Skipped"
-        else:
-            verb = "Copied"
-            self._copy(source, target)
-        self.count(f"Files {verb}", group=COUNTERS)
-        self.count(f"Bytes {verb}", size, group=COUNTERS)
+    def map_setup(self) -> None:
+        self._waiting: list[Root] = []
 
-    def _keeps(self, source: str, target: str, has_its_size: bool) -> bool:
+    def map(self, file: Root, size: int) -> None:
+        self._waiting.append(file)
+        if size > _SMALL_FILE_BYTES or len(self._waiting) == _FILES_AT_ONCE:
+            self.map_cleanup()
+
+    def map_cleanup(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for _, files in groupby(waiting, lambda file: self._fs(file.source)):
+            self._transfer(list(files))
+
+    def _transfer(self, files: list[Root]) -> None:
+        """Their sources are on one file system, and so are their targets."""
+        sources, targets = zip(*files, strict=True)
+        fs, small = self._fs(targets[0]), []
+        statuses = checked(self._fs(sources[0]).stat_many(sources))
+        for file, status, found in zip(files, statuses, fs.stat_many(targets), strict=True):
+            self.status(f"copying {file.source}")
+            is_kept = not isinstance(found, MISSING) and self._keeps(
+                file, status, *checked([found])
+            )
+            self.count("Files Skipped" if is_kept else "Files Copied", group=COUNTERS)
+            self.count("Bytes Skipped" if is_kept else "Bytes Copied", status.size, group=COUNTERS)
+            if is_kept:
+                continue
+            if status.size <= _SMALL_FILE_BYTES and fs.uri.startswith("hdfs:"):
+                small.append(file)
+            else:
+                self._copy(*file)
+        if small:
+            self._copy_small(small)
+
+    def _keeps(self, file: Root, status: FileStatus, found: FileStatus) -> bool:
+        source, target = file
+        if found.is_dir:
+            raise InvalidRequest(f"cannot copy the file {source} over the folder {target}")
         if self.existing != "update":
             return self.existing == "skip"
-        return has_its_size and (
+        return found.size == status.size and (
             not self.compares_checksums or self._checksum(source) == self._checksum(target)
         )
 
     def _copy(self, source: str, target: str) -> None:
-        fs, staged = self._fs(target), staging_path(target)
-        try:
-            with fs.open(staged, "wb") as file:
+        with self._staging([target]) as [staged]:
+            with self._fs(target).open(staged, "wb") as file:
                 checksum = self._checksum(source, file.write)
             if self._checksum(staged) != checksum:
-                raise os_error(errno.EIO, target, f"its checksum is not that of {source}")
-            fs.rename(staged, target, overwrite=True)
+                raise _garbled(source, target)
+
+    def _copy_small(self, files: list[Root]) -> None:
+        """HDFS takes many to a call, and under one sync."""
+        sources, targets = zip(*files, strict=True)
+        fs, contents = self._fs(targets[0]), checked(self._fs(sources[0]).read_many(sources))
+        with self._staging(targets) as staged:
+            checked(fs.write_many(zip(staged, contents, strict=True)))
+            copies = checked(fs.read_many(staged))
+            for file, content, copy in zip(files, contents, copies, strict=True):
+                if copy != content:
+                    raise _garbled(*file)
+
+    @contextmanager
+    def _staging(self, targets: Sequence[str]) -> Iterator[list[str]]:
+        """Hidden names, which take the targets' places unless something is raised."""
+        fs, staged = self._fs(targets[0]), list(map(staging_path, targets))
+        try:
+            yield staged
+            checked(fs.rename_many(zip(staged, targets, strict=True), overwrite=True))
         except BaseException:
             with suppress(*FAILURES):
-                fs.delete(staged, missing_ok=True)
+                fs.delete_many(staged)
             raise
 
     def _checksum(self, uri: str, also: Callable[[bytes], object] = len) -> tuple[int, int]:
@@ -151,6 +193,10 @@ class DistCp(Job):
 
     def _fs(self, uri: str) -> BaseFileSystem:
         return self.attempt.file_systems.holding(uri)
+
+
+def _garbled(source: str, target: str) -> OSError:
+    return os_error(errno.EIO, target, f"its checksum is not that of {source}")
 
 
 def delete_extras(roots: Sequence[Root], file_systems: FileSystems) -> int:

@@ -49,6 +49,8 @@ def main(argv: list[str]) -> int:
         fs, folder = file_systems.resolve(options.output)
         with _alone(config, f"{fs.qualify(folder)} as {name}"):
             store = Store(fs, folder, name, options.folders)
+            origin = source or "standard input"
+            print(f"howdah ingest: storing {origin} in {fs.qualify(folder)}", file=sys.stderr)
             if not source:
                 ingest_pipe(sys.stdin.fileno(), store, rolling, stop)
                 return 0

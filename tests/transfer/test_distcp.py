@@ -102,6 +102,17 @@ def test_nothing_is_deleted_behind_a_link_in_the_target(tmp_path):
     assert (outside / "precious").exists()
 
 
+@pytest.mark.slow
+def test_small_files_go_to_hdfs_many_at_a_time(cluster, tmp_path):
+    files = FILES | {f"many/{n}": b"%d" % n for n in range(300)} | {"large": bytes(200_000)}
+    source = make(tmp_path / "source", files)
+    for changes in ({}, {"a": b"uno"}):
+        make(source, changes)
+        cluster.run("hadoop", "distcp", "-update", "-m", "1", f"file:{source}", "/small")
+    cluster.run("hadoop", "distcp", "/small", f"file:{tmp_path}/back")
+    assert tree(tmp_path / "back") == files | changes
+
+
 def test_only_a_users_own_processes_open_other_urls():
     with pytest.raises(InvalidRequest, match="No FileSystem"):
         FileSystems(Config()).holding("memory://a/b")
