@@ -13,6 +13,7 @@ from howdah.mapreduce.formats.base import Piece
 from howdah.mapreduce.formats.tables.declared import JsonLinesOutput, ParquetOutput
 from howdah.mapreduce.formats.tables.jsonl import as_json_lines
 from howdah.mapreduce.formats.tables.parquet import read_parquet
+from howdah.mapreduce.formats.tables.reading import rows_of
 
 VALUES = {
     pa.int64(): st.integers(-(2**63), 2**63 - 1),
@@ -37,9 +38,11 @@ def written(output, rows):
 
 
 @given(st.lists(st.tuples(*(st.none() | each for each in VALUES.values())), min_size=2, max_size=4))
-def test_json_lines(rows):
+def test_dictionaries_and_json_lines(rows):
     columns = zip(VALUES, zip(*rows, strict=True), strict=True)
     batch = pa.record_batch({f'"{kind}': pa.array(items, kind) for kind, items in columns})[1:]
+    times = batch.select([6, 7])
+    assert rows_of(times) == times.to_pylist()
     assert written(JsonLinesOutput(), batch).getvalue() == as_json_lines(batch.to_pylist())
 
 

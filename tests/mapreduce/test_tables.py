@@ -278,3 +278,9 @@ def test_a_missing_library_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(InvalidRequest, match=r"pip install 'howdah\[avro\]'"):
         optional("fastavro", "avro")
+
+
+@pytest.mark.parametrize("size", range(1, 8))
+def test_a_mark_does_not_hide_the_quote_that_the_first_record_opens(size):
+    data = '\ufeff"k\n",v\na,1\nb,2\n'.encode()
+    assert read(CsvInput(trim=True), data, size) == CLEAN

@@ -46,6 +46,7 @@ class Scanner:
         self._file = file
         self._bytes_max = record_bytes_max
         self._is_boundary = np.isin(np.arange(256), [*f'{separator}\r\n"'.encode()])
+        self._mark_bytes = 0  # Of a byte-order mark, once the first line has been read.
 
     def blocks(self, start: int, skip_lines: int = 0) -> Iterator[Block]:
         """From the first line at or after `start` to the file's end, outside quotes at first."""
@@ -100,10 +101,13 @@ class Scanner:
     def _lines(self, start: int, end: int) -> Iterator[tuple[int, bytes]]:
         if self._file.seekable():
             self._file.seek(0)
+        if start == self._mark_bytes:  # The first line starts there, though no break precedes it.
+            start = 0
         piece = Piece("", start, end - start, ENDLESS)
         for offset, data in read_blocks(self._file, piece, self._bytes_max):
             if offset == 0 and data.startswith(codecs.BOM_UTF8):
-                offset, data = len(codecs.BOM_UTF8), data.removeprefix(codecs.BOM_UTF8)
+                self._mark_bytes = offset = len(codecs.BOM_UTF8)
+                data = data[offset:]
             yield offset, data if data.endswith((b"\n", b"\r")) else data + b"\n"
 
     def _flips(self, data: bytes, inside: bool) -> Vector:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
 
@@ -10,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from howdah.mapreduce.formats.base import Chunk, Malformed
-from howdah.mapreduce.formats.tables.values import MISFITS, column_of, converted
+from howdah.mapreduce.formats.tables.values import INSTANT, MISFITS, column_of, converted
 from howdah.mapreduce.shuffle.binary import Vector
 
 NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 _PROBLEM_LENGTH_MAX = 300
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class TableChunk(Chunk):
@@ -28,7 +30,7 @@ class TableChunk(Chunk):
         self._rows = rows
 
     def records(self) -> tuple[list[Any], list[Any]]:
-        return self._numbers.tolist(), self._rows.to_pylist()
+        return self._numbers.tolist(), rows_of(self._rows)
 
     def columns(self) -> tuple[pa.Array, pa.RecordBatch]:
         return pa.array(self._numbers), self._rows
@@ -43,6 +45,21 @@ class DictChunk(Chunk):
     def columns(self) -> tuple[pa.Array, pa.RecordBatch]:
         offsets, rows = self.records()
         return pa.array(offsets), batch_of(rows)
+
+
+def rows_of(batch: pa.RecordBatch) -> list[dict[str, Any]]:
+    if INSTANT not in batch.schema.types:
+        return list(batch.to_pylist())
+    names, columns = batch.column_names, map(_objects, batch.columns)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _objects(column: pa.Array) -> list[Any]:
+    if column.type != INSTANT:
+        return list(column.to_pylist())
+    # Arrow would look the zone up for each value.
+    spans = column.view(pa.duration("us")).to_numpy(zero_copy_only=False).tolist()
+    return [None if span is None else _EPOCH + span for span in spans]
 
 
 def batch_of(rows: Sequence[dict[str, Any]], types: Any = None) -> pa.RecordBatch:
