@@ -1,7 +1,7 @@
 """One node of a write pipeline: verifies each packet, passes it on, stores it, acknowledges it.
 
 Hadoop's clients send small packets, and each costs every node the same Python and system calls
-as a large one. So packets that are already waiting are joined, and go on as one.
+as a large one. So packets that come in a row are joined, and go on as one.
 """
 
 from __future__ import annotations
@@ -31,6 +31,9 @@ _CRCS = {CHECKSUM_CRC32C: checksums.crc32c, CHECKSUM_CRC32: checksums.zlib_crc32
 _UNKNOWN_SEQUENCE = -2
 _DISCARD_BYTES = 64 * 1024
 _JOINED_PACKETS_MAX = 16
+#: A packet that Hadoop's clients have filled is no flush, so the next is worth a short wait.
+_FULL_PACKET_BYTES = range(63 * 1024, 64 * 1024)
+_LINGER_S = 0.001
 
 
 class Receiver:
@@ -75,8 +78,9 @@ class Receiver:
     def _open_replica(self) -> ReplicaWriter:
         request, block = self._request, self._request.header.base.block
         block_id, stamp = block.block_id, block.generation_stamp
-        is_kept_as_sent = request.checksum.type == CHECKSUM_CRC32C
-        chunk_bytes = self._chunk_bytes if is_kept_as_sent else checksums.CHUNK_BYTES
+        chunk_bytes = (
+            checksums.CHUNK_BYTES
+        )  # Whatever the writer's: smaller ones slow every reader.
         if request.stage == _Stage.CREATE:
             return self._store.create(block_id, stamp, chunk_bytes, block.num_bytes)
         if request.stage in (_Stage.TRANSFER_OPEN, _Stage.TRANSFER_FINALIZED):
@@ -141,7 +145,7 @@ class Receiver:
 
     def _take_packets(self, writer: ReplicaWriter) -> None:
         run = [self._receive_data(receive_head(self._upstream, self._chunk_bytes))]
-        while self._has_room(run) and self._upstream.is_readable():
+        while self._has_room(run) and self._is_followed(run[-1]):
             head = receive_head(self._upstream, self._chunk_bytes)
             if (
                 head.offset != run[-1].end
@@ -167,6 +171,9 @@ class Receiver:
             and not (last.is_last or last.sync or last.sequence == KEEP_ALIVE)
             and last.length % (self._chunk_bytes or 1) == 0
         )
+
+    def _is_followed(self, head: Head) -> bool:
+        return self._upstream.is_readable(_LINGER_S if head.length in _FULL_PACKET_BYTES else 0)
 
     def _pass_on(self, writer: ReplicaWriter, run: list[Head]) -> None:
         start, sums = run[0].offset, b"".join([part.sums for part in run])

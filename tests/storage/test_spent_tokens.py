@@ -52,3 +52,18 @@ def test_a_closed_file_is_beyond_its_writers_token(cluster, stage):
     assert refusal.value.status == wire.ERROR_ACCESS_TOKEN
     with FileSystem(config=cluster.config) as files:
         assert files.read_bytes(path) == b"good"
+
+
+def test_another_users_append_is_beyond_the_first_writers_token(cluster):
+    path = "/spent-tokens/appended"
+    located = closed_block(cluster.config, path, b"good")
+    with cluster.filesystem() as files:
+        files.chmod(path, 0o666)
+    with cluster.filesystem("ana") as files:
+        with files.open(path, "ab") as file:
+            file.write(b" and")
+            file.flush()
+            with pytest.raises(PipelineError, match="no longer open"):
+                write(located, "STREAMING_RECOVERY", b"good and bad", new_stamp=2**40)
+            file.write(b" better")
+        assert files.read_bytes(path) == b"good and better"

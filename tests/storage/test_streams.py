@@ -12,6 +12,7 @@ import pytest
 from howdah.client import FileSystem
 from howdah.client.hdfs.admin import Admin
 from howdah.client.hdfs.blocks.reader import FileReader
+from howdah.common.blocks import operations
 from howdah.common.blocks.checksums import crc32c
 from howdah.testing.cluster import wait_until
 from tests.datanode.stores import some_bytes
@@ -144,3 +145,17 @@ target.close()
 def test_a_forked_child_neither_hangs_nor_disturbs_its_parent(cluster, fs):
     subprocess.run([sys.executable, "-c", FORKING], env=cluster.environment, check=True, timeout=60)
     assert fs.read_bytes("/streams/forked") == DATA
+
+
+def test_one_large_buffered_read_starts_no_read_ahead(fs, monkeypatch):
+    asked, send = [], operations.send_request
+
+    def note(connection, request):
+        asked.append(request.length)
+        send(connection, request)
+
+    monkeypatch.setattr(operations, "send_request", note)
+    with fs.open("/streams/data", "rb") as file:
+        file.seek(1000)
+        assert file.read(300_000) == DATA[1000:301_000]
+    assert sum(asked) < 350_000
