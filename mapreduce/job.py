@@ -157,8 +157,8 @@ def refusing_tuples(method: Callable[..., Pairs]) -> Callable[..., Pairs]:
         pairs = method(*arguments, **options)
         if isinstance(pairs, tuple) and len(pairs) > 1:
             raise InvalidRequest(
-                f"a job's methods yield pairs, but one returned {reprlib.repr(pairs)}; "
-                "write `yield key, value`, or return a list of pairs"
+                f"a job's methods yield (key, value) pairs, but one returned {reprlib.repr(pairs)};"
+                " write `yield key, value`, or return a list of pairs"
             )
         return pairs
 
