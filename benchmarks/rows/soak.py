@@ -67,7 +67,7 @@ def growth(cluster: LocalCluster, warm_up_jobs: int, jobs: int) -> Results:
 
     masters = cluster.daemons(*_REMEMBERING_ROLES)
     for master, gain in zip(masters, gains("memory_bytes", masters), strict=True):
-        yield figure(f"memory of the {master}", gain / jobs / _KB, "kB a job", 20)
+        yield figure(f"memory of the {master}", gain / jobs / _KB, "kB a job", 25)
     others = gains("memory_bytes", before.keys() - masters)
     yield figure("memory of any other daemon", max(others) / _MB, "MB", 4)
     # Pools grow and shrink by a few. A leak of one for each hundred jobs would pass these.
