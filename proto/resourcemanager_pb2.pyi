@@ -250,6 +250,7 @@ class ApplicationReport(_message.Message):
     VCORE_SECONDS_FIELD_NUMBER: _builtins.int
     NODES_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    IS_AMENDED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     version: _builtins.int
     """Changes with `state`, `master`, `attempts` and `waiting_reason`, but not with progress or use."""
@@ -276,6 +277,8 @@ class ApplicationReport(_message.Message):
     vcore_seconds: _builtins.int
     note: _builtins.bytes
     """From the Submission."""
+    is_amended: _builtins.bool
+    """FINISHED by `amend`, and not by its ApplicationMaster."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -318,10 +321,11 @@ class ApplicationReport(_message.Message):
         vcore_seconds: _builtins.int = ...,
         nodes: _abc.Iterable[_builtins.str] | None = ...,
         note: _builtins.bytes = ...,
+        is_amended: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["master", b"master", "used", b"used"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "containers_running", b"containers_running", "containers_waiting", b"containers_waiting", "diagnostics", b"diagnostics", "final_status", b"final_status", "finished_ms", b"finished_ms", "id", b"id", "master", b"master", "memory_mb_seconds", b"memory_mb_seconds", "name", b"name", "nodes", b"nodes", "note", b"note", "priority", b"priority", "progress", b"progress", "queue", b"queue", "result", b"result", "state", b"state", "submitted_ms", b"submitted_ms", "tags", b"tags", "type", b"type", "used", b"used", "user", b"user", "vcore_seconds", b"vcore_seconds", "version", b"version", "waiting_reason", b"waiting_reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "containers_running", b"containers_running", "containers_waiting", b"containers_waiting", "diagnostics", b"diagnostics", "final_status", b"final_status", "finished_ms", b"finished_ms", "id", b"id", "is_amended", b"is_amended", "master", b"master", "memory_mb_seconds", b"memory_mb_seconds", "name", b"name", "nodes", b"nodes", "note", b"note", "priority", b"priority", "progress", b"progress", "queue", b"queue", "result", b"result", "state", b"state", "submitted_ms", b"submitted_ms", "tags", b"tags", "type", b"type", "used", b"used", "user", b"user", "vcore_seconds", b"vcore_seconds", "version", b"version", "waiting_reason", b"waiting_reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -437,6 +441,25 @@ class KillRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___KillRequest: _TypeAlias = KillRequest  # noqa: Y015
+
+@_typing.final
+class AmendRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPLICATION_FIELD_NUMBER: _builtins.int
+    application: _builtins.str
+    def __init__(
+        self,
+        *,
+        application: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AmendRequest: _TypeAlias = AmendRequest  # noqa: Y015
 
 @_typing.final
 class FailAttemptRequest(_message.Message):

@@ -57,6 +57,10 @@ class ClientService(_Service):
         self._shell.apply(lambda: self._core.clients.kill(request, caller.principal))
         return await self._report(request.application, caller)
 
+    async def amend(self, request: pb.AmendRequest, caller: Caller) -> pb.ApplicationReport:
+        self._shell.apply(lambda: self._core.clients.amend(request, caller.principal))
+        return await self._report(request.application, caller)
+
     async def fail_attempt(self, request: pb.FailAttemptRequest, caller: Caller) -> pb.Done:
         return await self._do(lambda: self._core.clients.fail_attempt(request, caller.principal))
 

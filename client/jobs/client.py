@@ -78,6 +78,7 @@ class JobClient:
         elif has_ended(report):
             records = self.records(job_id(report.id), report.user)
             status = (records.history() or self._last_draft(report, records)).status
+            self._amend(report, status)
         else:
             if report.master.address:
                 with suppress(*_MASTER_GONE):
@@ -114,7 +115,8 @@ class JobClient:
                     report = self.yarn.next_report(report, left_s)
         report = self.yarn.kill(report.id, diagnostics)
         with suppress(*EXPECTED):
-            self.settle(report)
+            if self.settle(report):
+                report = self.yarn.application(report.id)  # It may have been amended.
         return report
 
     def settle(self, report: ApplicationReport) -> pb.JobStatus | None:
@@ -123,7 +125,8 @@ class JobClient:
         Only the owner's call does anything, since the job chose the paths that are deleted.
         """
         is_ours = report.type == APPLICATION_TYPE and report.user == self.yarn.credentials.user
-        if not is_ours or not report.note or report.state == FINISHED:
+        was_cut_short = report.state != FINISHED or report.is_amended
+        if not (is_ours and report.note and was_cut_short):
             return None
         give_up_at = time.monotonic() + _STOP_PATIENCE_S
         while report.containers_running and time.monotonic() < give_up_at:
@@ -143,6 +146,7 @@ class JobClient:
             with suppress(FileExistsError):  # Another caller came to the same verdict first.
                 records.publish_verdict(after_last)
         records.discard_drafts()
+        self._amend(report, record.status)
         return record.status
 
     def records(self, job: str, user: str) -> JobRecords:
@@ -164,6 +168,12 @@ class JobClient:
             status.diagnostics = report.diagnostics
             _end_tasks(status)
         return record
+
+    def _amend(self, report: ApplicationReport, status: pb.JobStatus) -> None:
+        """The ResourceManager cannot see for itself that a job had made its rename."""
+        if status.state == pb.SUCCEEDED and report.state != FINISHED:
+            with suppress(*EXPECTED):  # Not all who may read a job may change it.
+                self.yarn.amend(report.id)
 
     def _ask_master(
         self, report: ApplicationReport, with_counters: bool, with_tasks: bool, map_counters: bool

@@ -81,6 +81,10 @@ class YarnClient:
         request = pb.KillRequest(application=application, diagnostics=diagnostics)
         return self._channel.call(request, pb.ApplicationReport)
 
+    def amend(self, application: str) -> pb.ApplicationReport:
+        """Makes a success of one that was killed or failed after its work had taken effect."""
+        return self._channel.call(pb.AmendRequest(application=application), pb.ApplicationReport)
+
     def fail_attempt(self, application: str, attempt: int) -> None:
         self._channel.call(pb.FailAttemptRequest(application=application, attempt=attempt), pb.Done)
 

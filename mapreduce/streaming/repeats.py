@@ -57,7 +57,8 @@ def _tallied(
     piles: Iterator[list[pa.Array]], budget_bytes: int
 ) -> Iterator[tuple[pa.Array, Vector]]:
     """Takes piles for as long as their lines repeat, and the distinct ones fit in memory."""
-    table, counts, distinct_bytes = None, np.zeros(0, np.int32), 0
+    table, distinct_bytes = None, 0
+    counts: Vector = np.zeros(0, np.intp)
     distinct: list[pa.Array] = []
     for lines in map(pa.concat_arrays, piles):
         table = table or KeyTable(lines)

@@ -85,6 +85,17 @@ class Clients:
         why = ": ".join(filter(None, [f"killed by {principal.user}", request.diagnostics]))
         lifecycle.kill(self._state, application, why)
 
+    def amend(self, request: pb.AmendRequest, principal: Principal) -> None:
+        application = self._managed(request.application, principal, "change")
+        if not application.has_ended:
+            raise InvalidRequest(f"{application.id} has not ended")
+        report = application.report
+        if report.state != pb.FINISHED:  # Or it has had its own say.
+            report.state, report.final_status = pb.FINISHED, pb.Final.SUCCEEDED
+            report.is_amended = True
+            report.diagnostics = f"it had done its work when it was cut short: {report.diagnostics}"
+            self._state.save(application)
+
     def fail_attempt(self, request: pb.FailAttemptRequest, principal: Principal) -> None:
         application = self._managed(request.application, principal, "fail")
         if not 1 <= request.attempt <= len(application.report.attempts):

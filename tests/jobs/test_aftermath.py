@@ -9,9 +9,11 @@ import pytest
 from howdah.client.jobs.client import JobClient
 from howdah.client.jobs.status import application_of
 from howdah.common.addresses import console_url
+from howdah.common.errors import AccessDenied, InvalidRequest
 from howdah.mapreduce.master.tidying import tidy
 from howdah.mapreduce.run.output import PendingOutput
 from howdah.proto import mapreduce_pb2 as pb
+from howdah.proto.resourcemanager_pb2 import Final
 from howdah.testing.cluster import wait_until
 
 DAY_MS = 86_400_000
@@ -39,12 +41,24 @@ def test_the_rename_decides_a_job_that_is_killed_as_it_commits(has_renamed, tria
 
     state = pb.SUCCEEDED if has_renamed else pb.KILLED
     assert client.status(handle.id).state == state
+    report = trial.cluster.run("yarn", "application", "-status", application_of(handle.id)).stdout
+    assert f"Final-State : {pb.State.Name(state)}\n" in report
     assert list(handle.follow())[-1].state == state
     assert trial.names(trial.folder) == ["in", "out"][: 1 + has_renamed]
     if has_renamed:
         trial.check(handle)
         trial.fs.delete(trial.output, recursive=True)
     assert client.status(handle.id).state == state
+
+
+def test_only_its_managers_amend_a_job_and_only_once_it_has_ended(trial, gates, tmp_path, client):
+    application = application_of(detached(trial, gates, tmp_path)[0])
+    with pytest.raises(InvalidRequest, match="has not ended"):
+        client.yarn.amend(application)
+    assert client.kill(application).final_status == Final.KILLED
+    with JobClient(trial.cluster.config_for("ana")) as stranger, pytest.raises(AccessDenied):
+        stranger.yarn.amend(application)
+    assert client.yarn.amend(application).final_status == Final.KILLED  # Its master said so.
 
 
 def detached(trial, gates, tmp_path, **params):

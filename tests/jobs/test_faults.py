@@ -2,8 +2,10 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from howdah.client.jobs.client import JobClient
@@ -196,3 +198,19 @@ def test_a_local_job_whose_master_is_killed_fails_and_leaves_nothing(new_trial, 
         handle.wait()
     wait_until(lambda: has_exited(task["pid"]), "the task to notice")
     assert trial.names(trial.folder) == ["in"]
+
+
+@slow
+def test_a_local_job_fails_clearly_if_the_parent_of_its_workers_is_killed(new_trial, gates):
+    trial = new_trial(None)
+    gates.set("map0")
+    handle = trial.submit()
+    task = psutil.Process(trial.visitor("map0")["pid"])
+    workers = task.parent().children()
+    task.parent().kill()
+    with pytest.raises(JobFailed, match="the process that starts the job's tasks has ended"):
+        handle.wait()
+    for worker in workers:  # Orphans would take 20 s to give their master up.
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+    assert not trial.fs.exists(trial.output)
