@@ -15,10 +15,9 @@ _MODULES = (
     # The rest would be imported on first use, by every container.
     "cloudpickle",
     "grpc._channel",
-    "howdah.client.hdfs.blocks.writer",
-    "howdah.client.hdfs.files",
     "howdah.client.hdfs.filesystem",
     "howdah.client.hdfs.local",
+    "howdah.client.hdfs.opening",
     "howdah.client.hdfs.small_files",
     "howdah.common.security.certificates",
     "howdah.mapreduce.formats.lines",
