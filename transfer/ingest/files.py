@@ -236,6 +236,7 @@ class Spool(Files):
     """A folder in which whole files are put. Each is renamed once its lines are stored."""
 
     _is_last = False
+    _backlog: Iterator[_Open] | None = None  # A long one is listed only once.
 
     @property
     def is_blocked(self) -> bool:
@@ -243,11 +244,14 @@ class Spool(Files):
 
     def read(self, *, is_last: bool) -> Iterator[bytes]:
         self._is_last = is_last
-        for file in self._new_files(filter(_is_spooled, self._path.iterdir())):
+        self._backlog = self._backlog or self._new_files(filter(_is_spooled, self._path.iterdir()))
+        for file in self._backlog:
             self._adopt(file, by_inode=True)
             self._open[file.cursor.inode] = file
             if self.is_blocked:
                 break
+        else:
+            self._backlog = None
         self._orphans = []
         for file in list(self._open.values()):
             if codec_of(file.path.name):
