@@ -40,7 +40,7 @@ class TlsStream:
         filled, wanted, read = 0, len(buffer), self._tls.read
         while filled < wanted:
             try:
-                count: int = read(wanted - filled, buffer[filled:])  # type: ignore[arg-type, assignment]
+                count: int = read(wanted - filled, buffer[filled:])  # type: ignore[assignment]
             except ssl.SSLWantReadError:
                 if filled or not self._receive_burst():
                     break

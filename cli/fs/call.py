@@ -11,6 +11,7 @@ from itertools import groupby
 from howdah.cli.fs import items
 from howdah.cli.fs.items import Item
 from howdah.cli.generic import UsageError
+from howdah.client.hdfs import globs
 from howdah.client.hdfs.batches import Chunks, read_in_turn
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.errors import EXPECTED, Unavailable, describe
@@ -63,11 +64,24 @@ class Call:
 
     def items(self, patterns: list[str] | None = None) -> list[Item]:
         """What the arguments name, missing plain paths included."""
-        named = []
-        for pattern in self.arguments if patterns is None else patterns:
+        patterns = self.arguments if patterns is None else patterns
+        named, known = [], self._plain_items(patterns)
+        for pattern in patterns:
             with self.reporting():
-                named += self.expand(pattern)
+                named += [known[pattern]] if pattern in known else self.expand(pattern)
         return named
+
+    def _plain_items(self, patterns: list[str]) -> dict[str, Item]:
+        """Those that exist and are neither globs nor URIs, in one call: xargs brings thousands."""
+        plain = [it for it in patterns if it and ":" not in it and globs.escape(it) == it]
+        if len(plain) < 2:
+            return {}
+        fs = self.filesystems.holding(plain[0])
+        return {
+            typed: items.existing(fs, typed, found)
+            for typed, found in zip(plain, fs.stat_many(plain), strict=True)
+            if not isinstance(found, Exception)
+        }
 
     def existing(self, patterns: list[str] | None = None) -> Iterator[Item]:
         for item in self.items(patterns):

@@ -85,10 +85,14 @@ def expand(fs: BaseFileSystem, pattern: str) -> list[Item]:
     """What a glob matches. A plain path gives itself even if it is missing."""
     if globs.has_wildcard(pattern):
         if matches := fs.glob(pattern):
-            return [Item(fs, found.path, _as_typed(fs, pattern, found), found) for found in matches]
+            return [existing(fs, pattern, found) for found in matches]
         raise not_found(pattern)
     item = literal(fs, globs.unescape(pattern))
-    return [item._replace(shown=_as_typed(fs, pattern, item.found)) if item.found else item]
+    return [existing(fs, pattern, item.found) if item.found else item]
+
+
+def existing(fs: BaseFileSystem, typed: str, found: FileStatus) -> Item:
+    return Item(fs, found.path, _as_typed(fs, typed, found), found)
 
 
 def _as_typed(fs: BaseFileSystem, typed: str, found: FileStatus) -> str:
