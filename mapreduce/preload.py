@@ -15,6 +15,7 @@ _MODULES = (
     # The rest would be imported on first use, by every container.
     "cloudpickle",
     "grpc._channel",
+    "howdah.client.hdfs.blocks.writer",
     "howdah.client.hdfs.filesystem",
     "howdah.client.hdfs.local",
     "howdah.client.hdfs.opening",
