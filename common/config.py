@@ -109,7 +109,8 @@ def setting_areas() -> list[ModuleType]:
 def explain_unknown(key: str) -> str:
     from difflib import get_close_matches
 
-    if inner := next((name for name in sorted(DECLARED) if name.startswith(f"{key}.")), None):
+    inner = next((name for name in sorted(DECLARED) if name.startswith(f"{key}.")), None)
+    if inner and not get_close_matches(key, DECLARED, cutoff=0.95):  # Or it is a letter away.
         return f"{key} is not a setting; write a name whole, with its dots, as in {inner}"
     close = get_close_matches(key, DECLARED, n=1)
     hint = f"did you mean {close[0]}?" if close else "docs/settings.md lists them"
