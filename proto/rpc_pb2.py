@@ -24,15 +24,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16howdah/proto/rpc.proto\x12\nhowdah.rpc\"\x7f\n\x05\x45rror\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\r\n\x05\x65rrno\x18\x03 \x01(\x05\x12\x15\n\x08\x66ilename\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x16\n\tfilename2\x18\x05 \x01(\tH\x01\x88\x01\x01\x42\x0b\n\t_filenameB\x0c\n\n_filename2\"3\n\nRevocation\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x17\n\x0fissued_until_ms\x18\x02 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16howdah/proto/rpc.proto\x12\nhowdah.rpc\"B\n\x04\x43\x61ll\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0f\n\x07request\x18\x02 \x01(\x0c\x12\r\n\x05token\x18\x03 \x01(\t\x12\n\n\x02id\x18\x04 \x01(\x0c\";\n\x05Reply\x12\x10\n\x08response\x18\x01 \x01(\x0c\x12 \n\x05\x65rror\x18\x02 \x01(\x0b\x32\x11.howdah.rpc.Error\"\x7f\n\x05\x45rror\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\r\n\x05\x65rrno\x18\x03 \x01(\x05\x12\x15\n\x08\x66ilename\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x16\n\tfilename2\x18\x05 \x01(\tH\x01\x88\x01\x01\x42\x0b\n\t_filenameB\x0c\n\n_filename2\"3\n\nRevocation\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x17\n\x0fissued_until_ms\x18\x02 \x01(\x03\x32\x38\n\x04Lane\x12\x30\n\x05\x63\x61rry\x12\x10.howdah.rpc.Call\x1a\x11.howdah.rpc.Reply(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'howdah.proto.rpc_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ERROR']._serialized_start=38
-  _globals['_ERROR']._serialized_end=165
-  _globals['_REVOCATION']._serialized_start=167
-  _globals['_REVOCATION']._serialized_end=218
+  _globals['_CALL']._serialized_start=38
+  _globals['_CALL']._serialized_end=104
+  _globals['_REPLY']._serialized_start=106
+  _globals['_REPLY']._serialized_end=165
+  _globals['_ERROR']._serialized_start=167
+  _globals['_ERROR']._serialized_end=294
+  _globals['_REVOCATION']._serialized_start=296
+  _globals['_REVOCATION']._serialized_end=347
+  _globals['_LANE']._serialized_start=349
+  _globals['_LANE']._serialized_end=405
 # @@protoc_insertion_point(module_scope)

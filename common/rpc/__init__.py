@@ -12,6 +12,7 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 MESSAGE_BYTES_MAX = 16 * 1024 * 1024
+LANE_METHOD = "/howdah.rpc.Lane/carry"
 TOKEN_KEY = "howdah-token"
 CALL_ID_KEY = "howdah-call-bin"
 ERROR_KEY = "howdah-error-bin"

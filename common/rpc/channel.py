@@ -17,18 +17,21 @@ from howdah.common import errors
 from howdah.common.addresses import each_address, require_loopback, split_address
 from howdah.common.config import Config
 from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY
+from howdah.common.rpc.lanes import Lanes
 from howdah.common.security.credentials import TLS_NAME, Credentials
 from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
 from howdah.common.settings.failover import LEASE_S
-from howdah.proto.rpc_pb2 import Error
+from howdah.proto.rpc_pb2 import Call, Error
 
 Response = TypeVar("Response", bound=Message)
+_Failure = Error | grpc.RpcError  # The peer's refusal, or gRPC's.
 _Options = tuple[tuple[str, object], ...]
 
 TIMEOUT_S = 60.0
 _PAUSE_S_MAX = 0.5
 _OPTIONS: _Options = (
     ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),  # Ours know about pairs and patience.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.max_receive_message_length", MESSAGE_BYTES_MAX),
@@ -65,22 +68,24 @@ class _Link:
         self._addresses = each_address(address)
         options = _OPTIONS + (_watchfulness(config) if len(self._addresses) > 1 else ())
         self._channels = [_open(library, each, credentials, options) for each in self._addresses]
-        self._methods = [cache(channel.unary_unary) for channel in self._channels]
         self._active = 0  # The member that answered last.
 
-    def _prepare(self, request: Message, response_type: type[Message]) -> tuple[str, bytes, Any]:
+    def _prepare(self, request: Message, response_type: type[Message]) -> Call:
         _refuse_after_fork()
-        payload = request.SerializeToString()
-        if len(payload) > MESSAGE_BYTES_MAX:
+        call = Call(
+            method=_path(request.DESCRIPTOR, response_type.DESCRIPTOR),
+            request=request.SerializeToString(),
+            token=self._credentials.token(),
+            id=self._client_id + next(self._call_numbers).to_bytes(8),
+        )
+        if (size := call.ByteSize()) > MESSAGE_BYTES_MAX:
             raise errors.LimitExceeded(
-                f"the request to the {self.peer} is {len(payload):,} bytes, "
+                f"the request to the {self.peer} is {size:,} bytes, "
                 f"and the limit is {MESSAGE_BYTES_MAX:,}"
             )
-        call_id = self._client_id + next(self._call_numbers).to_bytes(8)
-        metadata = ((TOKEN_KEY, self._credentials.token()), (CALL_ID_KEY, call_id))
-        return _path(request.DESCRIPTOR, response_type.DESCRIPTOR), payload, metadata
+        return call
 
-    def _tries(self, patience_s: float | None) -> Generator[tuple[int, float], Any, None]:
+    def _tries(self, patience_s: float | None) -> Generator[tuple[int, float], _Failure, None]:
         """Yields the member to try and the pause before it, and is sent each failure."""
         pauses, pause_s = self._pauses(patience_s), 0.0
         while True:
@@ -109,14 +114,13 @@ class _Link:
     def _answered(self, member: int) -> None:
         self._patience_s, self._active = self._patience_once_answered_s, member
 
-    def _translate(self, failure: Any, member: int) -> tuple[Exception, bool]:
+    def _translate(self, failure: _Failure, member: int) -> tuple[Exception, bool]:
         """The error, and whether it is the answer of an active."""
-        for key, value in failure.trailing_metadata() or ():
-            if key == ERROR_KEY:
-                error = errors.from_wire(Error.FromString(value))
-                is_active = not isinstance(error, errors.Standby)
-                self._answered(member if is_active else self._active)
-                return error, is_active
+        if isinstance(failure, Error):
+            error = errors.from_wire(failure)
+            is_active = not isinstance(error, errors.Standby)
+            self._answered(member if is_active else self._active)
+            return error, is_active
         where = f"the {self.peer} at {self._addresses[member]}"
         if failure.code() in _RETRIED:
             reason = str(failure.details()).rpartition("last error: ")[2].rpartition(": ")[2]
@@ -132,6 +136,7 @@ class Channel(_Link):
 
     def __init__(self, peer: str, address: str, credentials: Credentials, config: Config) -> None:
         super().__init__(grpc, peer, address, credentials, config)
+        self._lanes = [Lanes(channel) for channel in self._channels]
 
     def call(
         self,
@@ -142,18 +147,19 @@ class Channel(_Link):
         patience_s: float | None = None,
     ) -> Response:
         """Raises what the handler raised. `timeout_s` bounds a try; `patience_s`, the retrying."""
-        path, payload, metadata = self._prepare(request, response_type)
+        call = self._prepare(request, response_type)
         member, _ = next(tries := self._tries(patience_s))
         while True:
-            method = self._methods[member](path)
             try:
-                reply = method(payload, timeout=timeout_s, metadata=metadata)
+                reply = self._lanes[member].exchange(call, timeout_s)
             except grpc.RpcError as failure:
                 member, pause_s = tries.send(failure)
-                time.sleep(pause_s)
             else:
-                self._answered(member)
-                return response_type.FromString(reply)
+                if not reply.HasField("error"):
+                    self._answered(member)
+                    return response_type.FromString(reply.response)
+                member, pause_s = tries.send(reply.error)
+            time.sleep(pause_s)
 
     def close(self) -> None:
         if _grpc_started_in == os.getpid():
@@ -168,10 +174,11 @@ class Channel(_Link):
 
 
 class AsyncChannel(_Link):
-    """`Channel`, for the running event loop."""
+    """`Channel`, for the running event loop. Its calls are few and long, so each is an RPC."""
 
     def __init__(self, peer: str, address: str, credentials: Credentials, config: Config) -> None:
         super().__init__(grpc.aio, peer, address, credentials, config)
+        self._methods = [cache(channel.unary_unary) for channel in self._channels]
 
     async def call(
         self,
@@ -183,14 +190,16 @@ class AsyncChannel(_Link):
     ) -> Response:
         import asyncio
 
-        path, payload, metadata = self._prepare(request, response_type)
+        call = self._prepare(request, response_type)
+        metadata = ((TOKEN_KEY, call.token), (CALL_ID_KEY, call.id))
         member, _ = next(tries := self._tries(patience_s))
         while True:
-            method = self._methods[member](path)
+            method = self._methods[member](call.method)
             try:
-                reply = await method(payload, timeout=timeout_s, metadata=metadata)
-            except grpc.RpcError as failure:
-                member, pause_s = tries.send(failure)
+                reply = await method(call.request, timeout=timeout_s, metadata=metadata)
+            except grpc.aio.AioRpcError as failure:
+                refusal: Any = failure.trailing_metadata().get(ERROR_KEY)
+                member, pause_s = tries.send(Error.FromString(refusal) if refusal else failure)
                 await asyncio.sleep(pause_s)
             else:
                 self._answered(member)

@@ -7,9 +7,10 @@ import logging
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -19,8 +20,11 @@ from google.protobuf.message_factory import GetMessageClass
 from howdah.common import errors
 from howdah.common.addresses import join_address, require_loopback
 from howdah.common.monitoring.monitor import Tally
-from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY
+from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, LANE_METHOD, MESSAGE_BYTES_MAX, TOKEN_KEY
 from howdah.common.security.authority import Authority, Principal
+from howdah.proto.rpc_pb2 import Call, Reply
+
+M = TypeVar("M", bound=Message)
 
 log = logging.getLogger(__name__)
 
@@ -105,11 +109,8 @@ async def serving(
     The method `getFileInfo` goes to `handlers.get_file_info(request, caller)`, which may be a
     coroutine. What it raises is raised at the caller.
     """
-    gate = _Gate(authority, dispatcher or Dispatcher())
-    server = grpc.aio.server(
-        handlers=[gate.guard(service, handlers) for service, handlers in services.items()],
-        options=_OPTIONS,
-    )
+    gate = _Gate(services, authority, dispatcher or Dispatcher())
+    server = grpc.aio.server(handlers=[gate], options=_OPTIONS)
     address = join_address(host, port)
     try:
         if identity_pem:
@@ -134,34 +135,61 @@ def handler_name(method: MethodDescriptor) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", method.name).lower()
 
 
-class _Gate:
-    def __init__(self, authority: Authority, dispatcher: Dispatcher) -> None:
+class _Gate(grpc.GenericRpcHandler):
+    """Takes calls as RPCs of their own, and on lanes."""
+
+    def __init__(
+        self,
+        services: Mapping[ServiceDescriptor, object],
+        authority: Authority,
+        dispatcher: Dispatcher,
+    ) -> None:
         self._authority = authority
         self._dispatcher = dispatcher
-
-    def guard(self, service: ServiceDescriptor, handlers: object) -> grpc.GenericRpcHandler:
-        methods = {
-            method.name: self._guard_method(Route.to(method, handlers))
+        self._routes = {
+            f"/{service.full_name}/{method.name}": Route.to(method, handlers)
+            for service, handlers in services.items()
             for method in service.methods
         }
-        return grpc.method_handlers_generic_handler(service.full_name, methods)
 
-    def _guard_method(self, route: Route) -> grpc.RpcMethodHandler[bytes, Any]:
-        async def serve(payload: bytes, context: Any) -> bytes:
-            try:
-                return await self._dispatcher.run(route, payload, lambda: self._identify(context))
-            except errors.EXPECTED as error:
-                return _refuse(context, error)
+    def service(self, details: grpc.HandlerCallDetails) -> grpc.RpcMethodHandler[Any, Any] | None:
+        if details.method == LANE_METHOD:
+            return grpc.stream_stream_rpc_method_handler(self._serve_lane)
+        if details.method in self._routes:
+            return grpc.unary_unary_rpc_method_handler(partial(self._serve_one, details.method))
+        return None
 
-        return grpc.unary_unary_rpc_method_handler(serve)
-
-    def _identify(self, context: Any) -> Caller:
+    async def _serve_one(self, method: str, request: bytes, context: Any) -> bytes:
         metadata = dict(context.invocation_metadata())
-        principal = self._authority.authenticate(metadata.get(TOKEN_KEY, ""))
-        return Caller(principal, metadata.get(CALL_ID_KEY, b""), context.peer())
+        token, call_id = metadata.get(TOKEN_KEY, ""), metadata.get(CALL_ID_KEY, b"")
+        call = Call(method=method, request=request, token=token, id=call_id)
+        try:
+            return await self._run(call, context.peer())
+        except errors.EXPECTED as error:
+            return _refuse(context, error)
+
+    async def _serve_lane(self, _: object, context: Any) -> None:
+        peer = context.peer()
+        while (message := await context.read()) is not grpc.aio.EOF:
+            try:
+                reply = Reply(response=await self._run(_parse(Call, message), peer))
+            except errors.EXPECTED as error:
+                reply = Reply(error=errors.to_wire(error))
+            await context.write(reply.SerializeToString())
+
+    def _run(self, call: Call, peer: str) -> Awaitable[bytes]:
+        def identify() -> Caller:
+            return Caller(self._authority.authenticate(call.token), call.id, peer)
+
+        if call.method not in self._routes:
+            raise errors.Unsupported(
+                f"the daemon has no method {call.method[:200]}: "
+                "check the address, and that both sides run one version of Howdah"
+            )
+        return self._dispatcher.run(self._routes[call.method], call.request, identify)
 
 
-def _parse(request_type: type[Message], payload: bytes) -> Message:
+def _parse(request_type: type[M], payload: bytes) -> M:
     try:
         return request_type.FromString(payload)
     except DecodeError:

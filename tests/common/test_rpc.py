@@ -1,18 +1,23 @@
 import asyncio
 import errno
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 import pytest
 
 from howdah.common import errors
 from howdah.common.config import Config
-from howdah.common.rpc import MESSAGE_BYTES_MAX
+from howdah.common.rpc import MESSAGE_BYTES_MAX, lanes
 from howdah.common.rpc.channel import AsyncChannel, Channel
 from howdah.common.rpc.server import serving
 from howdah.common.security import certificates
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import Credentials
 from howdah.proto import namenode_pb2 as pb
+from howdah.proto.failover_pb2 import GetStandingRequest, Standing
 
 AUTHORITY = Authority.generate("owner")
 TOKEN = AUTHORITY.issue("alice", 3600)
@@ -44,13 +49,18 @@ async def server(handlers, identity_pem=None, host="127.0.0.1"):
         yield f"127.0.0.1:{port}"
 
 
-def call(handlers, token=TOKEN, trusted_pem=None, identity_pem=None, path="/"):
+def with_channel(handlers, use, token=TOKEN, trusted_pem=None, identity_pem=None):
     async def main():
         async with server(handlers, identity_pem) as address:
             with Channel("NameNode", address, Credentials(token, trusted_pem), Config()) as channel:
-                return await asyncio.to_thread(channel.call, pb.MkdirsRequest(path=path), pb.Answer)
+                return await asyncio.to_thread(use, channel)
 
     return asyncio.run(main())
+
+
+def call(handlers, path="/", **security):
+    request = pb.MkdirsRequest(path=path)
+    return with_channel(handlers, lambda channel: channel.call(request, pb.Answer), **security)
 
 
 def test_an_os_error_arrives_as_itself():
@@ -63,6 +73,13 @@ def test_an_os_error_arrives_as_itself():
 def test_a_bug_is_reported_as_one():
     with pytest.raises(errors.InternalError, match="daemon's log"):
         call(Handlers(KeyError("oops")))
+
+
+def test_a_retry_on_a_lane_carries_the_same_call_id():
+    handlers = Handlers(errors.Unavailable("starting"))
+    assert call(handlers).result
+    first, second = (caller.call_id for caller in handlers.callers)
+    assert first == second
 
 
 def test_a_retry_carries_the_same_call_id():
@@ -107,3 +124,73 @@ def test_nothing_listens_beyond_loopback_without_tls():
 def test_an_oversized_request_is_refused_before_it_is_sent():
     with pytest.raises(errors.LimitExceeded):
         call(Handlers(), path="x" * MESSAGE_BYTES_MAX)
+
+
+def test_a_method_of_another_daemon_is_named():
+    with pytest.raises(errors.Unsupported, match=r"no method .*getStanding"):
+        with_channel(Handlers(), lambda channel: channel.call(GetStandingRequest(), Standing))
+
+
+class Numbers(Handlers):
+    """Says whether the path is an odd number, after a while, and never answers for /never."""
+
+    async def mkdirs(self, request, caller):
+        self.callers.append(caller)
+        if request.path == "/never":
+            await asyncio.Future()
+        await asyncio.sleep(random.Random(request.path).random() / 500)
+        return pb.Answer(result=int(request.path) % 2 == 1)
+
+
+def is_odd(channel, number):
+    return channel.call(pb.MkdirsRequest(path=str(number)), pb.Answer, patience_s=0).result
+
+
+def test_threads_get_their_own_replies_once_while_lanes_close_under_them(monkeypatch):
+    monkeypatch.setattr(lanes, "_OPEN_S", 0.004)
+
+    def use(channel):
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(lambda number: is_odd(channel, number), range(400)))
+
+    handlers = Numbers()
+    assert with_channel(handlers, use) == [False, True] * 200
+    assert len(handlers.callers) == 400
+
+
+def test_a_call_without_an_answer_times_out_and_spoils_no_other():
+    def use(channel):
+        with pytest.raises(errors.Unavailable, match="Deadline Exceeded"):
+            channel.call(pb.MkdirsRequest(path="/never"), pb.Answer, timeout_s=0.05, patience_s=0)
+        return is_odd(channel, 1)
+
+    assert with_channel(Numbers(), use)
+
+
+def test_a_token_is_checked_at_every_call_on_a_lane(monkeypatch):
+    monkeypatch.setattr(lanes, "_OPEN_S", 60)
+
+    def use(channel):
+        assert is_odd(channel, 1)
+        AUTHORITY.revoke("bob", 2**62)
+        with pytest.raises(errors.Unauthenticated, match="revoked"):
+            is_odd(channel, 1)
+
+    with_channel(Numbers(), use, token=AUTHORITY.issue("bob", 3600))
+
+
+def test_a_script_may_end_with_a_lane_open():
+    def use(channel):
+        script = f"""
+from howdah.common.config import Config
+from howdah.common.rpc.channel import Channel
+from howdah.common.security.credentials import Credentials
+from howdah.proto import namenode_pb2 as pb
+
+channel = Channel("NameNode", {channel.address!r}, Credentials({TOKEN!r}, None), Config())
+print(channel.call(pb.MkdirsRequest(), pb.Answer).result)
+"""
+        return subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+
+    done = with_channel(Handlers(), use)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"True\n", b"")

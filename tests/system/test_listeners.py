@@ -21,6 +21,7 @@ from howdah.client.yarn.client import YarnClient
 from howdah.common import errors, transport
 from howdah.common.blocks import operations
 from howdah.common.rpc import ERROR_KEY, TOKEN_KEY
+from howdah.common.rpc.lanes import Lanes
 from howdah.common.security import block_tokens
 from howdah.common.security.authority import Authority
 from howdah.common.security.tokens import Token
@@ -102,22 +103,25 @@ def all_methods():
     for module in pkgutil.iter_modules(howdah.proto.__path__):
         descriptor = importlib.import_module(f"howdah.proto.{module.name}").DESCRIPTOR
         for service in descriptor.services_by_name.values():
-            yield from service.methods
+            yield from (method for method in service.methods if not method.client_streaming)
 
 
 def grpc_answers(port, token, payloads):
-    """For each method that the port serves: the kind of error, or nothing."""
+    """For each method that the port serves: the kind of error, or nothing. Lanes must agree."""
     answers = {}
     with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+        lanes = Lanes(channel)
         for method, payload in payloads.items():
-            call = channel.unary_unary(f"/{method.containing_service.full_name}/{method.name}")
+            path = f"/{method.containing_service.full_name}/{method.name}"
             try:
-                call(payload, metadata=[(TOKEN_KEY, token)], timeout=30)
+                channel.unary_unary(path)(payload, metadata=[(TOKEN_KEY, token)], timeout=30)
                 answers[method] = ""
             except grpc.RpcError as failure:
                 if failure.code() != grpc.StatusCode.UNIMPLEMENTED:
                     error = dict(failure.trailing_metadata())[ERROR_KEY]
                     answers[method] = rpc_pb2.Error.FromString(error).kind
+            reply = lanes.exchange(rpc_pb2.Call(method=path, request=payload, token=token), 30)
+            assert reply.error.kind == answers.get(method, "Unsupported")
     return answers
 
 
