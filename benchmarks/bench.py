@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -121,3 +121,9 @@ class Bench(ExitStack):
 
 def median(measure: Callable[[], float], runs: int) -> float:
     return statistics.median(measure() for _ in range(runs))
+
+
+def medians_in_turn(measures: Sequence[Callable[[], float]], runs: int) -> list[float]:
+    """For sides that are close: taking turns gives each the same drift and the same page cache."""
+    rounds = [[measure() for measure in measures] for _ in range(runs)]
+    return [statistics.median(side) for side in zip(*rounds, strict=True)]

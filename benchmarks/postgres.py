@@ -1,4 +1,4 @@
-"""Debian's PostgreSQL, started in a folder of its own and reached only by a socket there."""
+"""Debian's PostgreSQL, started in a folder of its own and reached by a socket there or over TLS."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from howdah.common.security.certificates import new_throwaway
+from howdah.common.transport import open_port
 
 PASSWORD = "s3cret-horse"
 
@@ -21,7 +24,7 @@ def program(name: str) -> Path:
 
 
 @contextmanager
-def postgres() -> Iterator[str]:
+def postgres(*, tls: bool = False) -> Iterator[str]:
     """Gives the URL of an empty database, with the password."""
     account = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="howdah-pg-") as folder:
@@ -36,8 +39,27 @@ def postgres() -> Iterator[str]:
         run(
             "initdb", "-Uhowdah", "--pwfile=password", "--auth=scram-sha-256", "-EUTF8", "--no-sync"
         )
-        run("pg_ctl", "start", "--log=log", f"--options=-h '' -k {folder} -F")
+        options, address = "-h ''", f"/postgres?host={folder}"
+        if tls:
+            port = _prepare_tls(Path(folder, "data"), account)
+            options, address = (
+                f"-h 127.0.0.1 -p {port} -l",
+                f"127.0.0.1:{port}/postgres?sslmode=require",
+            )
+        run("pg_ctl", "start", "--log=log", f"--options={options} -k {folder} -F")
         try:
-            yield f"postgresql://howdah:{PASSWORD}@/postgres?host={folder}"
+            yield f"postgresql://howdah:{PASSWORD}@{address}"
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
+
+
+def _prepare_tls(data: Path, account: str | None) -> int:
+    """Gives the server a certificate, and finds it a port."""
+    _, identity_pem = new_throwaway()
+    for path in (data / "server.crt", data / "server.key"):
+        path.write_bytes(identity_pem)
+        path.chmod(0o600)
+        if account:
+            shutil.chown(path, account)
+    with open_port("127.0.0.1", 0) as probe:
+        return probe.getsockname()[1]

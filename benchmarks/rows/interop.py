@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from benchmarks import inputs
-from benchmarks.bench import Bench, Comparison, Results, median
+from benchmarks.bench import Bench, Comparison, Results, medians_in_turn
 from benchmarks.inputs import WrongOutput
 from benchmarks.systems import Hadoop, HadoopOnHowdah
 
@@ -24,12 +25,13 @@ def hadoop_shell(bench: Bench, megabytes: int = 1000) -> Results:
         return system.time_dfs("-cat", paths[system])
 
     def compare(work: str, measure: Callable[[Hadoop], float], runs: int) -> Comparison:
-        seconds = median(lambda: measure(ours), runs)
-        return Comparison(work, seconds, bench.on_hadoop(measure, runs), must=1)
+        systems = [ours, bench.hadoop] if "hadoop" in bench.peers else [ours]
+        seconds, *theirs = medians_in_turn([partial(measure, system) for system in systems], runs)
+        return Comparison(work, seconds, {Hadoop.name: theirs[0]} if theirs else {}, must=1)
 
     results = [
         compare("Hadoop's shell, `-put` 1 GB, 3 replicas", put, runs=2),
-        compare("Hadoop's shell, `-cat` 1 GB", cat, runs=5),
+        compare("Hadoop's shell, `-cat` 1 GB", cat, runs=7),
     ]
     for system, path in paths.items():
         if system.dfs("-stat", "%r", path).split() != [b"3"]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import shlex
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 from pyarrow import csv
 
 from benchmarks import inputs
-from benchmarks.bench import Bench, Comparison, Results, median
+from benchmarks.bench import Bench, Comparison, Results, median, medians_in_turn
 from benchmarks.postgres import postgres, program
 from benchmarks.rows.jobs import JOBS, Work
 
@@ -27,8 +28,8 @@ def parquet(bench: Bench) -> Results:
     source = text.with_name(f"{text.name}.parquet")
     if not source.exists():
         table = csv.read_csv(text, csv.ReadOptions(column_names=["key", "mark"]))
-        pq.write_table(table, partial := bench.inputs / "partial")
-        partial.replace(source)
+        pq.write_table(table, unfinished := bench.inputs / "partial")
+        unfinished.replace(source)
     work = Work(
         bench, "parquet", source, lambda _, out: inputs.check_table(inputs.averages, text, out)
     )
@@ -39,8 +40,13 @@ def parquet(bench: Bench) -> Results:
 
 
 def database_import(bench: Bench) -> Results:
+    yield _import(bench, "import 5,000,000 rows from PostgreSQL, as Parquet", tls=False, must=1)
+    yield _import(bench, "the same import, both sides over TLS", tls=True, must=None)
+
+
+def _import(bench: Bench, title: str, *, tls: bool, must: float | None) -> Comparison:
     howdah = bench.howdah
-    with postgres() as url, bench.scratch() as scratch:
+    with postgres(tls=tls) as url, bench.scratch() as scratch:
         psql = [str(program("psql")), "--no-psqlrc", url, "--command"]
         for statement in (_FILL, "vacuum freeze analyze orders", "checkpoint"):
             howdah.command(*psql, statement)
@@ -49,11 +55,10 @@ def database_import(bench: Bench) -> Results:
         piped, imported = howdah.new_path(), howdah.new_path()
         pipeline = ["bash", "-o", "pipefail", "-c", f"{copy} | hdfs dfs -put -f - {piped}"]
         command = ["howdah", "import", url, "--table", "orders", imported, "--overwrite"]
-        peer_s = median(lambda: howdah.time(*pipeline), 3)
-        seconds = median(lambda: howdah.time(*command), 3)
+        sides = [partial(howdah.time, *side) for side in (pipeline, command)]
+        peer_s, seconds = medians_in_turn(sides, 5)
         _check_same(howdah.take(imported, scratch / "ours"), howdah.take(piped, scratch / "theirs"))
-    peers = {r"psql \copy into hdfs dfs -put": peer_s}
-    yield Comparison("import 5,000,000 rows from PostgreSQL, as Parquet", seconds, peers, 1)
+    return Comparison(title, seconds, {r"psql \copy into hdfs dfs -put": peer_s}, must)
 
 
 def _check_same(imported: Path, piped: Path) -> None:
