@@ -176,6 +176,20 @@ def test_an_empty_tables_part_has_its_types(url, tmp_path):
     assert pq.read_table(tmp_path / "out").schema.types == [pa.decimal128(9, 2)]
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [["add extra int"], ["rename name to title"], ["drop price", "add price int"]],
+)
+def test_tasks_never_read_different_columns(url, changes):
+    fill(url)
+    whole, some = (DatabaseInput(url, "t", columns=names) for names in ([], ["id"]))
+    [piece], [other] = (source.plan(None, slots=1)[0] for source in (whole, some))
+    sql(url, *(f"alter table t {change}" for change in changes))
+    with pytest.raises(InvalidRequest, match="columns of t changed"):
+        list(whole.fetch(piece, Config()))
+    assert sum(len(chunk.records()[1]) for chunk in some.fetch(other, Config())) == 29
+
+
 def test_a_missing_table_is_named(url):
     with pytest.raises(InvalidRequest, match="there is no table 'T'"):
         ranges(DatabaseInput(url, "T"))
@@ -364,6 +378,27 @@ def test_rows_of_every_size_come_through_notices(pg_either_way):
         from generate_series(1, 30000) n"""
     [rows] = ranges(DatabaseInput(pg_either_way, query=query))
     assert [(row["noisy"], row["repeat"]) for row in rows] == sql(pg_either_way, query)
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize(("columns", "rows"), [(1, 0), (256, 99), (356, 99)])
+def test_values_that_look_like_messages_stay_values(pg_either_way, columns, rows):
+    row = b"d\0\0\0\6" + columns.to_bytes(2)
+    value = row * 2 + b"E\0\0\0\4Z\0\0\0\5T"
+    names = ", ".join(f"decode('{value.hex()}', 'hex') c{n}" for n in range(columns))
+    query = f"select {names} from generate_series(1, {rows})"
+    [found] = ranges(DatabaseInput(pg_either_way, query=query))
+    assert [list(each.values()) for each in found] == [[value] * columns] * rows
+
+
+@pytest.mark.interop
+def test_a_plain_connection_reads_past_libpq_and_stays_usable(pg, monkeypatch):
+    """This is so by default only where psycopg does not ask for GSSAPI's encryption."""
+    monkeypatch.delattr("howdah.transfer.database.copy_stream._by_libpq")
+    fill(pg)
+    with DatabaseInput(pg, "t", check_column="id").selecting() as selection:
+        assert sum(len(rows) for name in selection.ranges(3) for rows in selection.read(name)) == 29
+        assert selection.newest() == 99
 
 
 @pytest.mark.interop

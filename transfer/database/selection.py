@@ -7,6 +7,7 @@ every row is in exactly one.
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Generator
 from datetime import date
 from decimal import Decimal
@@ -45,23 +46,32 @@ class Selection:
         self._available = self._driver.types(self._relation)
         names = [self._column(name).name for name in source.columns or self._available]
         self.types = {name: self._available[name] for name in names}
+        self._name = source.table or "query"
+        # Each task finds the columns anew, and all must find those that the ranges were made for.
+        self._columns_crc = zlib.crc32(str([*map(str, self.types.values()), *names]).encode())
 
     def ranges(self, count: int) -> list[str]:
-        """At most that many. Each is JSON: the table, the column, its two bounds, and whether
-        it has the NULLs."""
+        """At most that many. Each is JSON: the table, the column, its two bounds, whether it
+        has the NULLs, and a checksum of the columns."""
         key = self._primary_key()
         name = self._source.split_by or key
         bounds = self._bounds(self._column(name), count) if name else []
         # To ask for NULLs as well would keep the database from using its index.
         is_nullable = name != key or self._connection.dialect.name == "sqlite"
-        table = self._source.table or "query"
         return [
-            json.dumps([table, name, low, high, is_nullable and low is None], default=str)
+            json.dumps(
+                [self._name, name, low, high, is_nullable and low is None, self._columns_crc],
+                default=str,
+            )
             for low, high in pairwise([None, *bounds, None])
         ]
 
     def read(self, named_range: str) -> Generator[pa.RecordBatch]:
-        _, name, low, high, has_nulls = json.loads(named_range)
+        _, name, low, high, has_nulls, columns_crc = json.loads(named_range)
+        if columns_crc != self._columns_crc:
+            raise InvalidRequest(
+                f"the columns of {self._name} changed while the job ran; run it again"
+            )
         select = self._select(*map(self._column, self.types))
         if low is not None:
             select = select.where(self._column(name) >= _untyped(low))
