@@ -29,6 +29,8 @@ _PARTS = {"sum": ("exact", "floats"), "mean": ("exact", "floats", "count")}
 #: Adding this changes no float, and adding any other float to it gives something else.
 _NO_FLOATS = -0.0
 _OBJECT_BYTES = 64
+#: On objects, numpy's own need `<=`, and after a NaN forget all that came before it.
+_OBJECT_FOLDS = {"min": np.frompyfunc(min, 2, 1), "max": np.frompyfunc(max, 2, 1)}
 
 
 class Aggregator:
@@ -123,7 +125,13 @@ class _Fold:
         if self._fold is not np.add:  # Starts each group at its first value.
             new = np.flatnonzero(ids >= known)[::-1]
             results[ids[new]] = values[new]
-        self._fold.at(results, ids, values)
+        if self._fold is np.add or values.dtype != object:
+            self._fold.at(results, ids, values)
+            return
+        _OBJECT_FOLDS[self._part].at(results, ids, values)
+        if column.type in (pa.float64(), PICKLES):
+            is_nan = values != values  # It may stand for other values, so it cannot be passed over.
+            results[ids[is_nan]] = values[is_nan]
 
     def column(self) -> pa.Array:
         if self._results is None:

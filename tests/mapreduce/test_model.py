@@ -3,6 +3,8 @@
 import random
 from datetime import date
 from fractions import Fraction
+from itertools import permutations
+from math import nan
 
 import pytest
 
@@ -107,6 +109,38 @@ def test_aggregates(seed):
     rng = random.Random(seed)
     files = random_files(rng, rng.choice(KEYS), NUMBERS[seed % len(NUMBERS)])
     check(rng, files, model(files, reduce), aggregate=("sum", "count", "min", "max", "mean"))
+
+
+def aggregated(aggregate, *files):
+    members = {"input_format": PickleInput(), "output_format": PickleOutput(), "reducers": 1}
+    job = type("Aggregated", (Job,), {**members, "aggregate": aggregate})
+    return run(job, *files, settings={"mapred.min.split.size": 1}).pairs
+
+
+@pytest.mark.parametrize("numbers", [(1.0, 5.0), (1, 5)])
+@pytest.mark.parametrize("cut", [1, 3])
+def test_a_nan_spoils_its_own_key_wherever_it_comes(numbers, cut):
+    orders = list(permutations([*numbers, nan]))
+    pairs = [
+        [(key, value) for key, order in enumerate(orders) for value in order[part]]
+        for part in (slice(cut), slice(cut, None))
+    ]
+    pairs[0] += [(9, number) for number in numbers]
+    expected = [(key, (nan,) * 4) for key in range(6)] + [(9, (*numbers, sum(numbers), 3.0))]
+    assert repr(aggregated(("min", "max", "sum", "mean"), *pairs)) == repr(expected)
+
+
+class Rank:
+    def __init__(self, number):
+        self.number = number
+
+    def __lt__(self, other):
+        return self.number < other.number
+
+
+def test_min_and_max_need_only_less_than():
+    [(_, ends)] = aggregated(("min", "max"), [("a", Rank(number)) for number in (2, 1, 3, 2)])
+    assert [rank.number for rank in ends] == [1, 3]
 
 
 def backwards(text):
