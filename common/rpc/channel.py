@@ -16,12 +16,11 @@ from google.protobuf.message import Message
 from howdah.common import errors
 from howdah.common.addresses import each_address, require_loopback, split_address
 from howdah.common.config import Config
-from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY
-from howdah.common.rpc.lanes import Lanes
+from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY, lanes
 from howdah.common.security.credentials import TLS_NAME, Credentials
 from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
 from howdah.common.settings.failover import LEASE_S
-from howdah.proto.rpc_pb2 import Call, Error
+from howdah.proto.rpc_pb2 import Call, Error, Reply
 
 Response = TypeVar("Response", bound=Message)
 _Failure = Error | grpc.RpcError  # The peer's refusal, or gRPC's.
@@ -136,7 +135,7 @@ class Channel(_Link):
 
     def __init__(self, peer: str, address: str, credentials: Credentials, config: Config) -> None:
         super().__init__(grpc, peer, address, credentials, config)
-        self._lanes = [Lanes(channel) for channel in self._channels]
+        self._lanes = [lanes.Lanes(channel) for channel in self._channels]
 
     def call(
         self,
@@ -151,9 +150,9 @@ class Channel(_Link):
         member, _ = next(tries := self._tries(patience_s))
         while True:
             try:
-                reply = self._lanes[member].exchange(call, timeout_s)
+                reply = self._exchange(member, call, timeout_s)
             except grpc.RpcError as failure:
-                member, pause_s = tries.send(failure)
+                member, pause_s = tries.send(_refusal_in(failure) or failure)
             else:
                 if not reply.HasField("error"):
                     self._answered(member)
@@ -161,8 +160,15 @@ class Channel(_Link):
                 member, pause_s = tries.send(reply.error)
             time.sleep(pause_s)
 
+    def _exchange(self, member: int, call: Call, timeout_s: float) -> Reply:
+        if lanes.are_usable():
+            return self._lanes[member].exchange(call, timeout_s)
+        method = self._channels[member].unary_unary(call.method)
+        return Reply(response=method(call.request, timeout=timeout_s, metadata=_metadata(call)))
+
     def close(self) -> None:
-        if _grpc_started_in == os.getpid():
+        """From a finaliser it leaves that to gRPC, which closes a channel that is dropped."""
+        if _grpc_started_in == os.getpid() and not lanes.may_be_finalising():
             for channel in self._channels:
                 channel.close()
 
@@ -191,15 +197,13 @@ class AsyncChannel(_Link):
         import asyncio
 
         call = self._prepare(request, response_type)
-        metadata = ((TOKEN_KEY, call.token), (CALL_ID_KEY, call.id))
         member, _ = next(tries := self._tries(patience_s))
         while True:
             method = self._methods[member](call.method)
             try:
-                reply = await method(call.request, timeout=timeout_s, metadata=metadata)
+                reply = await method(call.request, timeout=timeout_s, metadata=_metadata(call))
             except grpc.aio.AioRpcError as failure:
-                refusal: Any = failure.trailing_metadata().get(ERROR_KEY)
-                member, pause_s = tries.send(Error.FromString(refusal) if refusal else failure)
+                member, pause_s = tries.send(_refusal_in(failure) or failure)
                 await asyncio.sleep(pause_s)
             else:
                 self._answered(member)
@@ -223,6 +227,16 @@ def _open(library: Any, address: str, credentials: Credentials, options: _Option
         return library.secure_channel(address, trust, options)
     require_loopback(host)
     return library.insecure_channel(address, options)
+
+
+def _metadata(call: Call) -> tuple[tuple[str, str | bytes], ...]:
+    return (TOKEN_KEY, call.token), (CALL_ID_KEY, call.id)
+
+
+def _refusal_in(failure: Any) -> Error | None:
+    """A call that is an RPC of its own is refused in a trailer."""
+    trailers = failure.trailing_metadata() or ()
+    return next((Error.FromString(value) for key, value in trailers if key == ERROR_KEY), None)
 
 
 def _watchfulness(config: Config) -> _Options:

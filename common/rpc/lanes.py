@@ -6,8 +6,11 @@ stream's own deadline can stand for each call's, and an idle client holds nothin
 
 from __future__ import annotations
 
+import gc
+import sys
+import threading
 import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -19,6 +22,23 @@ from howdah.proto.rpc_pb2 import Call, Reply
 
 #: Also the most by which a call can outlast its timeout.
 _OPEN_S = 0.25
+
+#: The collector's latest phase is last. A callback written in Python could swallow a Ctrl-C.
+_collector_phases = OrderedDict.fromkeys(["start", "stop"])
+gc.callbacks.append(_collector_phases.move_to_end)  # type: ignore[arg-type]
+
+
+def may_be_finalising() -> bool:
+    """Then gRPC's threads are not to be waited for.
+
+    They are frozen at exit, and the collector may be running on one of them.
+    """
+    return sys.is_finalizing() or [*_collector_phases][-1] == "start"
+
+
+def are_usable() -> bool:
+    """A lane needs threads, and Python 3.12 starts none once the main thread has ended."""
+    return not may_be_finalising() and threading.main_thread().is_alive()
 
 
 class Lanes:

@@ -32,6 +32,9 @@ log = logging.getLogger(__name__)
 USER_CALLS_MAX = 2048
 #: gRPC drops a trailer past 8 KiB, and the error with it.
 _ERROR_FIELD_BYTES_MAX = 2000
+#: Daemons remember tokens and call ids, so neither may be as long as a message.
+_TOKEN_CHARS_MAX = 16 * 1024
+_CALL_ID_BYTES_MAX = 64
 _OPTIONS = (
     ("grpc.so_reuseport", 0),
     ("grpc.http2.max_ping_strikes", 0),  # Callers of a pair ping, to notice a frozen active.
@@ -181,6 +184,11 @@ class _Gate(grpc.GenericRpcHandler):
         def identify() -> Caller:
             return Caller(self._authority.authenticate(call.token), call.id, peer)
 
+        if len(call.token) > _TOKEN_CHARS_MAX or len(call.id) > _CALL_ID_BYTES_MAX:
+            raise errors.LimitExceeded(
+                f"a call's token may have {_TOKEN_CHARS_MAX:,} characters, "
+                f"and its id {_CALL_ID_BYTES_MAX} bytes"
+            )
         if call.method not in self._routes:
             raise errors.Unsupported(
                 f"the daemon has no method {call.method[:200]}: "

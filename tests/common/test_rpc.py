@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
+import grpc
 import pytest
 
 from howdah.common import errors
@@ -18,6 +19,7 @@ from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import Credentials
 from howdah.proto import namenode_pb2 as pb
 from howdah.proto.failover_pb2 import GetStandingRequest, Standing
+from howdah.proto.rpc_pb2 import Call
 
 AUTHORITY = Authority.generate("owner")
 TOKEN = AUTHORITY.issue("alice", 3600)
@@ -179,18 +181,59 @@ def test_a_token_is_checked_at_every_call_on_a_lane(monkeypatch):
     with_channel(Numbers(), use, token=AUTHORITY.issue("bob", 3600))
 
 
-def test_a_script_may_end_with_a_lane_open():
+@pytest.mark.parametrize("call", [Call(token=TOKEN, id=bytes(65)), Call(token="x" * 20_000)])
+def test_an_overlong_token_or_call_id_is_refused(call):
     def use(channel):
-        script = f"""
+        with grpc.insecure_channel(channel.address, [("grpc.enable_http_proxy", 0)]) as plain:
+            return lanes.Lanes(plain).exchange(call, 30)
+
+    assert with_channel(Handlers(), use).error.kind == "LimitExceeded"
+
+
+SCRIPT = """
+import atexit, gc, sys, threading
 from howdah.common.config import Config
 from howdah.common.rpc.channel import Channel
 from howdah.common.security.credentials import Credentials
 from howdah.proto import namenode_pb2 as pb
 
-channel = Channel("NameNode", {channel.address!r}, Credentials({TOKEN!r}, None), Config())
-print(channel.call(pb.MkdirsRequest(), pb.Answer).result)
-"""
-        return subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+channel = Channel("NameNode", sys.argv[1], Credentials(sys.argv[2], None), Config())
 
-    done = with_channel(Handlers(), use)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"True\n", b"")
+def call():
+    assert channel.call(pb.MkdirsRequest(), pb.Answer).result
+
+class Finalised:
+    def __init__(self, *acts):
+        self.acts, self.cycle = acts, self
+
+    def __del__(self):
+        for act in self.acts:
+            act()
+
+call()
+"""
+#: Each with the number of calls that it makes.
+ENDINGS = {
+    "with a lane open": ("", 0),
+    "in a finaliser at exit": ("kept = Finalised(call, channel.close)", 1),
+    "where no thread can start": (
+        "atexit.register(call); atexit.register(delattr, threading.Thread, 'start')",
+        1,
+    ),
+    "in finalisers on any thread": (
+        "gc.set_threshold(20)\nfor _ in range(100): Finalised(call); call()",
+        200,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_a_script_may_make_its_last_calls(name):
+    (ending, calls), handlers = ENDINGS[name], Handlers()
+
+    def use(channel):
+        command = [sys.executable, "-c", SCRIPT + ending, channel.address, TOKEN]
+        return subprocess.run(command, capture_output=True, timeout=60)
+
+    done = with_channel(handlers, use)
+    assert (done.returncode, done.stderr, len(handlers.callers)) == (0, b"", 1 + calls)
