@@ -179,22 +179,32 @@ def _edited(text: str, changes: Mapping[str, Raw]) -> str:
     import yaml
 
     root, added = yaml.compose(text, Loader=yaml.BaseLoader), dict(changes)
-    if not isinstance(root, yaml.MappingNode):
-        return f"{text.rstrip()}\n{Config(added).dump()}".lstrip()
-    if root.flow_style:  # As in JSON, which has no place for a further line.
-        entries = {DECLARED[key.value].key: _plain(value) for key, value in root.value}
-        return Config(entries | added).dump()
-    margin = " " * root.start_mark.column
-    text, rest = text[: root.end_mark.index], text[root.end_mark.index :]
-    for key_node, value_node in reversed(root.value):
+    entries = root.value if isinstance(root, yaml.MappingNode) else []
+    # JSON has no place for a further line, and an alias shares its text with another value.
+    is_flow = isinstance(root, yaml.CollectionNode) and root.flow_style
+    if is_flow or any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+        stored = {DECLARED[key.value].key: _plain(value) for key, value in entries}
+        return Config(stored | added).dump()
+    margin = " " * entries[0][0].start_mark.column if entries else ""
+    last = root.end_mark.index if root else len(text)
+    text, rest = text[:last], text[last:]
+    for key_node, value_node in reversed(entries):
         if (key := DECLARED[key_node.value].key) in added:
             entry = indent(Config({key: added.pop(key)}).dump(), margin).strip()
-            start, end = key_node.start_mark.index, value_node.end_mark.index
-            gap = text[len(text[:end].rstrip()) : end]  # A block runs on to the next key.
-            text = text[:start] + entry + gap + text[end:]
+            end = len(text[: _end_of(value_node)].rstrip())
+            text = text[: key_node.start_mark.index] + entry + text[end:]
     if added:
-        text = f"{text.rstrip()}\n{indent(Config(added).dump(), margin)}"
+        text = f"{text.rstrip()}\n{indent(Config(added).dump(), margin)}".lstrip("\n")
     return text + rest
+
+
+def _end_of(node: yaml.Node) -> int:
+    """A block's own mark lies at the next key, past the comments on that."""
+    import yaml
+
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return int(node.end_mark.index)
 
 
 def _plain(node: yaml.Node, depth: int = 0) -> Raw:

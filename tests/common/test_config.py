@@ -46,12 +46,12 @@ def test_a_jobs_own_keys_pass_through_and_old_names_are_translated():
 
 def test_saving_keeps_comments(tmp_path):
     config = load(
-        tmp_path, "# Ours.\nhowdah.groups:\n  a: [b]\nhowdah.token.lifetime: 1d  # Short.\n"
+        tmp_path, "# Ours.\nhowdah.groups:\n  a: [b]\n# Why:\nhowdah.token.lifetime: 1d  # Short.\n"
     )
     changes = {TOKEN_LIFETIME_S.key: "2d", USER_GROUPS.key: {"c": ["d"]}, TLS_ENABLED.key: True}
     config.override(changes).save()
     assert (tmp_path / "cluster.yaml").read_text() == (
-        "# Ours.\nhowdah.groups:\n  c:\n  - d\nhowdah.token.lifetime: 2d  # Short.\n"
+        "# Ours.\nhowdah.groups:\n  c:\n  - d\n# Why:\nhowdah.token.lifetime: 2d  # Short.\n"
         "howdah.tls.enabled: true\n"
     )
 
@@ -64,6 +64,7 @@ def test_saving_keeps_comments(tmp_path):
         '{"dfs.replication": 2, "howdah.groups": {"a": ["b"]}}',
         "---\ndfs.replication: 2\n...\n",
         "  howdah.groups:\n    a: [b]\n\n  dfs.replication: 2\n",
+        "howdah.groups:\n  a: [&two 2]\ndfs.replication: *two\n",
     ],
 )
 def test_a_file_in_any_style_survives_saving(tmp_path, content):
@@ -79,8 +80,9 @@ def test_saving_keeps_a_private_file_private_and_a_link_a_link(tmp_path):
     assert (kept.read_text(), kept.stat().st_mode & 0o777) == ("howdah.tls.enabled: true\n", 0o600)
 
 
-def test_a_file_of_comments_takes_settings(tmp_path):
-    load(tmp_path, "---\n# None yet.\n").override({TLS_ENABLED.key: True}).save()
+@pytest.mark.parametrize("content", ["# None yet.", "---\n# None yet.\n", "---\n...\n", "[]"])
+def test_a_file_without_settings_takes_some(tmp_path, content):
+    load(tmp_path, content).override({TLS_ENABLED.key: True}).save()
     assert Config.load(tmp_path)[TLS_ENABLED]
 
 
