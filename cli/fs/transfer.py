@@ -56,8 +56,7 @@ class Transfer:
         batches, streams = self._divide(files)
         with TransferBar(self._call.name, sum(copy.size for copy in files)) as bar:
             for batch in batches:
-                self._finish(self._copy_batch(batch))
-                bar.advance(sum(copy.size for copy in batch))
+                streams += self._copy_batch(batch, bar)
             self._finish(self._succeeded(streams, self._copy_streams(streams, bar)))
         self._finish(folders[::-1])
 
@@ -138,18 +137,20 @@ class Transfer:
         ]
         return batches, [copy for copy in files if copy.size > SMALL_FILE_BYTES_MAX]
 
-    def _copy_batch(self, batch: list[Copy]) -> list[Copy]:
+    def _copy_batch(self, batch: list[Copy], bar: TransferBar) -> list[Copy]:
+        """Returns those that have to be streamed after all."""
         source_fs, target_fs = batch[0].source.fs, batch[0].target.fs
-        contents = source_fs.read_many(copy.source.path for copy in batch)
-        read = self._succeeded(batch, contents)
-        data = (content for content in contents if isinstance(content, bytes))
+        contents = source_fs.read_if_small(copy.source.path for copy in batch)
+        read = [(copy, it) for copy, it in zip(batch, contents, strict=True) if it is not None]
         outcomes = target_fs.write_many(
-            zip((copy.target.path for copy in read), data, strict=True),
+            ((copy.target.path, content) for copy, content in read),
             overwrite=self._overwrite,
             permission=self._permission,
             replication=self._replication,
         )
-        return self._succeeded(read, outcomes)
+        self._finish(self._succeeded([copy for copy, _ in read], outcomes))
+        bar.advance(sum(copy.size for copy, _ in read))
+        return [copy for copy, it in zip(batch, contents, strict=True) if it is None]
 
     def _copy_streams(self, copies: list[Copy], bar: TransferBar) -> Iterator[Failure | None]:
         copy_one = partial(attempt, self._copy_stream, bar)

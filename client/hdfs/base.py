@@ -347,6 +347,10 @@ class BaseFileSystem(ABC):
         """The contents of small files."""
         return [attempt(self.read_bytes, path) for path in paths]
 
+    def read_if_small(self, paths: Iterable[PathLike]) -> list[bytes | None]:
+        """For files that were listed as small. None leaves one to be streamed, or to fail then."""
+        return [it if isinstance(it, bytes) else None for it in self.read_many(paths)]
+
     def write_many(
         self,
         files: Iterable[tuple[PathLike, bytes]],

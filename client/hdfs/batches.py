@@ -37,10 +37,10 @@ def read_in_turn(
     for batch in batched(files, lambda file: file.size):
         # What shows no size may be a pipe, or a file that is being written.
         small = [it.path for it in batch if 0 < it.size <= SMALL_FILE_BYTES_MAX and not it.is_dir]
-        contents = dict(zip(small, fs.read_many(small), strict=True)) if len(small) > 1 else {}
+        contents = dict(zip(small, fs.read_if_small(small), strict=True)) if len(small) > 1 else {}
         for file in batch:
             content = contents.get(file.path)
-            if isinstance(content, bytes):
+            if content is not None:
                 yield iter([content])
             else:
                 yield fs.read_chunks(file.path, verify=verify)

@@ -425,6 +425,12 @@ class FileSystem(BaseFileSystem):
 
         return self._in_bulk(small_files.read_many, paths)
 
+    def read_if_small(self, paths: Iterable[PathLike]) -> list[bytes | None]:
+        from howdah.client.hdfs import small_files
+
+        contents = self._in_bulk(small_files.read_if_small, paths)
+        return [it if isinstance(it, bytes) else None for it in contents]
+
     def write_many(
         self,
         files: Iterable[tuple[PathLike, bytes]],

@@ -72,9 +72,17 @@ def copy_small(
     }
     copied: set[Pair] = set()
     for batch in batched(sizes, sizes.__getitem__):
-        contents = zip(batch, source_fs.read_many(pair[0] for pair in batch), strict=True)
-        read = {pair: content for pair, content in contents if isinstance(content, bytes)}
-        checked(target_fs.write_many((pair[1], content) for pair, content in read.items()))
+        contents = zip(batch, source_fs.read_if_small(pair[0] for pair in batch), strict=True)
+        read = {pair: content for pair, content in contents if content is not None}
+        _write(target_fs, {pair[1]: content for pair, content in read.items()})
         copied.update(read)
         on_copied(len(read))
     return [pair for pair in pairs if pair not in copied]
+
+
+def _write(fs: BaseFileSystem, contents: dict[str, bytes]) -> None:
+    if fs.uri == "file:":  # In place, as fsspec does it: a file keeps its mode and its links.
+        for path, content in contents.items():
+            fs.write_bytes(path, content)
+    else:
+        checked(fs.write_many(contents.items()))

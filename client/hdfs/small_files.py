@@ -5,7 +5,7 @@ A file that the short way cannot serve takes the ordinary one, which fails over 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,23 +26,31 @@ _FILES_PER_CALL_MAX = 1000  # Each comes back with a block, its pipeline and its
 
 def read_many(session: Session, paths: list[str]) -> list[bytes | Failure]:
     files = bulk.locate(session, paths, node_name(session.config))
-    small = {
-        at: file.blocks[0]
-        for at, file in enumerate(files)
-        if not isinstance(file, Exception) and _is_one_small_block(file)
-    }
-    contents = dict(zip(small, read_blocks(session.links, list(small.values())), strict=True))
     return [
-        file
-        if isinstance(file, Exception)
-        else contents.get(at) or attempt(_read_whole, session, paths[at], file)
-        for at, file in enumerate(files)
+        file if isinstance(file, Exception) else small or attempt(_read_whole, session, path, file)
+        for path, file, small in zip(paths, files, _small_contents(session, files), strict=True)
     ]
 
 
-def _is_one_small_block(file: hdfs_pb2.LocatedBlocks) -> bool:
-    is_small = file.file_length <= SMALL_FILE_BYTES_MAX
-    return is_small and len(file.blocks) == 1 and not file.under_construction
+def read_if_small(session: Session, paths: list[str]) -> list[bytes | None]:
+    return _small_contents(session, bulk.locate(session, paths, node_name(session.config)))
+
+
+def _small_contents(
+    session: Session, files: Sequence[hdfs_pb2.LocatedBlocks | Failure]
+) -> list[bytes | None]:
+    """A file that is being written may be up to a block longer than the NameNode knows."""
+    contents: dict[int, bytes | None] = {}
+    blocks = {}
+    for at, file in enumerate(files):
+        if isinstance(file, Exception) or file.under_construction:
+            continue
+        if not file.file_length:
+            contents[at] = b""
+        elif file.file_length <= SMALL_FILE_BYTES_MAX and len(file.blocks) == 1:
+            blocks[at] = file.blocks[0]
+    contents.update(zip(blocks, read_blocks(session.links, list(blocks.values())), strict=True))
+    return [contents.get(at) for at in range(len(files))]
 
 
 def _read_whole(session: Session, path: str, file: hdfs_pb2.LocatedBlocks) -> bytes:

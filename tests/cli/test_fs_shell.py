@@ -16,6 +16,7 @@ from howdah.cli.fs.catalog import COMMANDS
 from howdah.cli.fs.formatting import human_size
 from howdah.cli.fs.permissions import changed_mode
 from howdah.cli.fs.progress import TransferBar
+from howdah.client.hdfs.blocks.reader import FileReader
 from howdah.testing.cluster import wait_until
 from tests.cli.shell import hdfs, ok
 
@@ -374,3 +375,17 @@ def test_many_files_go_to_the_trash_beside_their_namesakes(fs):
     assert hdfs("dfs -rm d/*").err.count("Moved: ") == 3
     trashed = fs.glob(f".Trash/Current{fs.absolute('d')}/*")
     assert [fs.read_bytes(it.path) for it in trashed] == [b"1", b"old", b"2", b"3"]
+
+
+def test_files_being_written_are_streamed_however_small_they_look(fs, monkeypatch):
+    make(fs, {"d/a": b"1", "d/c": b"3"})
+    grown = b"x" * (2**20 + 1)
+    with fs.open("d/b", "wb") as log:
+        for part in (grown[:1], grown[1:]):
+            log.write(part)
+            log.hflush()
+        assert fs.stat("d/b").size == 1
+        monkeypatch.delattr(FileReader, "pread")  # Which holds all that it reads.
+        assert ok("dfs -cat d/*") == f"1{grown.decode()}3"
+        ok("dfs -get d out")
+    assert [Path("out", name).read_bytes() for name in "abc"] == [b"1", grown, b"3"]

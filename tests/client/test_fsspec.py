@@ -159,3 +159,10 @@ def test_a_failed_transaction_pipes_nothing(howdah, folder):
         howdah.pipe(f"{folder}/a", b"one")
         raise ZeroDivisionError
     assert not howdah.exists(f"{folder}/a")
+
+
+def test_a_private_file_stays_private_when_it_is_fetched_again(howdah, folder, tmp_path):
+    howdah.pipe(f"{folder}/key", b"new")
+    (key := tmp_path / "key").touch(0o600)
+    howdah.get(f"{folder}/key", str(key))
+    assert (key.read_bytes(), key.stat().st_mode & 0o777) == (b"new", 0o600)
