@@ -78,9 +78,7 @@ class Receiver:
     def _open_replica(self) -> ReplicaWriter:
         request, block = self._request, self._request.header.base.block
         block_id, stamp = block.block_id, block.generation_stamp
-        chunk_bytes = (
-            checksums.CHUNK_BYTES
-        )  # Whatever the writer's: smaller ones slow every reader.
+        chunk_bytes = checksums.CHUNK_BYTES  # Not the writer's: smaller ones slow every reader.
         if request.stage == _Stage.CREATE:
             return self._store.create(block_id, stamp, chunk_bytes, block.num_bytes)
         if request.stage in (_Stage.TRANSFER_OPEN, _Stage.TRANSFER_FINALIZED):

@@ -3,7 +3,8 @@
 import hashlib
 import struct
 import zlib
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
+from random import Random
 
 import pytest
 
@@ -286,3 +287,37 @@ def test_a_malformed_request_costs_only_its_connection(nodes, opening, cause):
         assert cause in connection.receive_message(wire.Reply).message
         assert not connection.has_more()
     assert nodes[0].ask(wire.MeasureBlock(header=header())).status == wire.SUCCESS
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_burst_of_packets_is_acknowledged_in_order_up_to_any_damage(nodes, seed):
+    """As Hadoop's clients send them, after an append at an odd offset."""
+    random, data = Random(seed), some_bytes(3_000_000)
+    end = random.randrange(1, 70_000)
+    for node in nodes:
+        put(node.store, 1, data[:end], chunk_bytes=checksums.CHUNK_BYTES)
+    packets = [(Head(0, end, -end % 512), data[end : end + -end % 512])]
+    first_end, end = end, packets[0][0].end
+    for sequence in range(1, 40):
+        if random.random() < 0.1:
+            packets.append((Head(KEEP_ALIVE, 0), b""))
+        start = end - end % 512
+        end = start + random.choice([512, 4096, 65_024, 65_024, random.randrange(512, 9000)])
+        head = Head(sequence, start, end - start, sync=random.random() < 0.1)
+        packets.append((head, data[start:end]))
+    packets.append((Head(40, end, is_last=True), b""))
+    damaged = random.randrange(1, 40) if seed % 2 else None
+    burst = []
+    for head, body in packets:
+        sums = checksums.compute(memoryview(body), 512)
+        sent = bytes([body[0] ^ 1]) + body[1:] if head.sequence == damaged else body
+        burst += [head._replace(sums=sums).pack(), sent]
+    with open_pipeline(nodes, Stage.APPEND, length_min=first_end) as pipeline:
+        pipeline.unacknowledged.extend(head for head, _ in packets)
+        pipeline.connection.send(b"".join(burst))
+        with pytest.raises(PipelineError, match="checksum") if damaged else nullcontext():
+            while pipeline.unacknowledged:
+                assert pipeline.receive_acknowledgement().sequence != damaged
+    for node in nodes[: 1 if damaged else 3]:  # After a failure, the others may still be storing.
+        stored = read(node.store, 1)
+        assert stored == data[: len(stored) if damaged else end]
