@@ -33,7 +33,10 @@ NATIVE_TYPES: dict[Any, pa.DataType] = {
 }
 _SMALL = frozenset({int, float, bool, NoneType, date})
 _LEAVES = _SMALL | {str, bytes}
+_PICKLING_ERRORS = (pickle.PicklingError, AttributeError, TypeError)
 _OBJECT_BYTES = 48
+_GLANCE_ROWS = 16
+_WORD_BYTES_MAX = 20
 _TUPLE_DEPTH_MAX = 8
 _TUPLE_FIELDS_MAX = 64
 
@@ -52,8 +55,10 @@ def freeze(item: Any) -> tuple[Any, int]:
     """What stands for `item` whatever happens to it later, and roughly the bytes that holds."""
     kind = type(item)
     if kind is tuple:
-        if size := _tuple_bytes(item, 0):
+        if size := tuple_bytes(item, 0):
             return item, size
+    elif kind in _SMALL:
+        return item, _OBJECT_BYTES
     elif (kind in _LEAVES or issubclass(kind, tuple)) and (size := _immutable_bytes(item, 0)):
         return item, size
     pickled = Pickled(_dumps(item))
@@ -62,15 +67,13 @@ def freeze(item: Any) -> tuple[Any, int]:
 
 def to_column(items: Sequence[Any]) -> pa.Array:
     column = native_column(items)
-    if column is None:
-        return pa.array(
-            [item if type(item) is Pickled else _dumps(item) for item in items], PICKLES
-        )
-    return column
+    return _pickle_column(items) if column is None else column
 
 
 def native_column(items: Sequence[Any], depth: int = 0) -> pa.Array | None:
     """None if no Arrow type holds exactly these objects."""
+    if len({*map(type, items[:_GLANCE_ROWS]), NoneType}) > 2:
+        return None
     kinds = set(map(type, items))
     if kinds <= {NoneType}:
         return pa.nulls(len(items))
@@ -96,12 +99,17 @@ def text_column(items: Sequence[Any]) -> pa.Array | None:
     except (TypeError, UnicodeEncodeError):
         return None
     codes = np.frombuffer(joined, np.uint8)
-    ends = np.flatnonzero(codes == 0)
-    if len(ends) != len(items) - 1:
+    is_gap = codes == 0
+    gaps = np.flatnonzero(is_gap)
+    if len(gaps) != len(items) - 1:
         return None
-    data = joined.replace(b"\0", b"")
-    ends -= np.arange(len(ends))
-    return from_parts(np.concatenate([[0], ends, [len(data)]]), data, pa.string())
+    # numpy's cost is for each byte, and Python's for each gap.
+    are_words = len(joined) < _WORD_BYTES_MAX * len(items)
+    data = codes.compress(~is_gap) if are_words else joined.replace(b"\0", b"")
+    offsets = np.arange(-1, len(items), dtype=np.int32)
+    np.subtract(gaps, offsets[1:-1], out=offsets[1:-1])
+    offsets[0], offsets[-1] = 0, len(data)
+    return from_parts(offsets, data, pa.string())
 
 
 def constant_column(item: Any, rows: int) -> pa.Array:
@@ -176,10 +184,11 @@ def _immutable_bytes(item: Any, depth: int) -> int:
         return len(item) + _OBJECT_BYTES
     if kind in _SMALL:
         return _OBJECT_BYTES
-    return _tuple_bytes(item, depth) if depth < _TUPLE_DEPTH_MAX and _is_plain_tuple(kind) else 0
+    return tuple_bytes(item, depth) if depth < _TUPLE_DEPTH_MAX and _is_plain_tuple(kind) else 0
 
 
-def _tuple_bytes(item: tuple[Any, ...], depth: int) -> int:
+def tuple_bytes(item: tuple[Any, ...], depth: int) -> int:
+    """0 if a field might change."""
     total = _OBJECT_BYTES * (len(item) + 1)
     for field in item:
         kind = type(field)
@@ -226,13 +235,25 @@ def _struct_column(items: Sequence[Any], kind: type, depth: int) -> pa.Array | N
 def _as_pickles(column: pa.Array) -> pa.Array:
     if column.type == PICKLES:
         return column
-    return pa.array(map(_dumps, to_objects(column)), PICKLES, size=len(column))
+    if column.type == pa.string() and not column.null_count:  # Most often keys, which repeat.
+        encoded = column.dictionary_encode()
+        return _pickle_column(encoded.dictionary.to_pylist()).take(encoded.indices)
+    return _pickle_column(to_objects(column))
+
+
+def _pickle_column(items: Sequence[Any]) -> pa.Array:
+    dumps, protocol = pickle.dumps, pickle.HIGHEST_PROTOCOL
+    try:
+        pickles = [item if type(item) is Pickled else dumps(item, protocol) for item in items]
+    except _PICKLING_ERRORS:
+        pickles = [item if type(item) is Pickled else _dumps(item) for item in items]
+    return pa.array(pickles, PICKLES)
 
 
 def _dumps(item: Any) -> bytes:
     try:
         return pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
-    except (pickle.PicklingError, AttributeError, TypeError):
+    except _PICKLING_ERRORS:
         import cloudpickle  # Slower, but takes classes that were defined in a notebook.
 
         try:

@@ -106,7 +106,8 @@ def _column_parts(keys: pa.Array, closed: bool) -> list[pa.Array | bytes]:
     if pa.types.is_struct(kind):
         fields = [part for field in keys.flatten() for part in _column_parts(field, True)]
         return [TUPLE, *fields, _END_OF_TUPLE]
-    return [_type_by_type(to_objects(keys), closed)]
+    pickles = keys.dictionary_encode()  # Each is then loaded and encoded once.
+    return [_type_by_type(to_objects(pickles.dictionary), closed).take(pickles.indices)]
 
 
 def _type_by_type(keys: Sequence[Any], closed: bool) -> pa.Array:

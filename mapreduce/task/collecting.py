@@ -23,6 +23,7 @@ from howdah.mapreduce.shuffle.columns import (
     freeze,
     text_column,
     to_column,
+    tuple_bytes,
 )
 from howdah.mapreduce.task.running import Place, budget_bytes
 
@@ -61,16 +62,19 @@ def columns_of(job: Job, place: Place, results: Iterable[Pairs]) -> Iterator[Col
             keys, values = _gather(first[0], islice(pairs, rows_max - 1), bytes_max)
         with place.looking_back(began, len(keys)):
             key_column = text_column(keys)  # Which only plain text passes: a subclass is frozen.
-            yield (
+            columns = (
                 to_column(keys) if key_column is None else key_column,
                 to_column(values) if len(values) > 1 else constant_column(values[0], len(keys)),
             )
+            del keys, values  # Freeing them is cheapest while they are in the cache.
+            yield columns
 
 
 def _gather(
     first: tuple[Any, Any], pairs: PairStream, bytes_max: int
 ) -> tuple[list[Any], list[Any]]:
     """Frozen keys, and as many frozen values or else one that they all share."""
+    kind_of, length_of, text, short = type, len, str, _SHORT  # Locals are quicker to load.
     key, value = first
     key, size = freeze(key)
     shared, shared_bytes = freeze(value)
@@ -79,20 +83,24 @@ def _gather(
     if shared_bytes < _SHORT:
         # Counting jobs yield a word and the very same value again and again.
         for key, value in pairs:
-            if value is not shared or type(key) is not str or len(key) > _SHORT:
+            if value is shared and kind_of(key) is text and length_of(key) <= short:
+                keys.append(key)
+            else:
                 pairs = chain([(key, value)], pairs)
                 break
-            keys.append(key)
         else:
             return keys, [shared]
     values = [shared] * len(keys)
     for key, value in pairs:
-        if (type(key) is not str or len(key) > _SHORT) and type(key) is not int:
+        kind = kind_of(key)
+        if kind is tuple and (key_bytes := tuple_bytes(key, 0)):
+            size += key_bytes
+        elif (kind is not text or length_of(key) > short) and kind is not int:
             key, key_bytes = freeze(key)
             size += key_bytes
         keys.append(key)
-        kind = type(value)
-        if kind is not int and kind is not float and (kind is not str or len(value) > _SHORT):
+        kind = kind_of(value)
+        if kind is not int and kind is not float and (kind is not text or length_of(value) > short):
             value, value_bytes = freeze(value)
             size += value_bytes
         values.append(value)

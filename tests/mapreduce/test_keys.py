@@ -102,3 +102,19 @@ def test_a_key_without_an_order_is_refused(key):
 def test_a_hash_does_not_depend_on_the_batch(strings):
     alone = [hash_strings(pa.array([string]))[0] for string in strings]
     assert hash_strings(pa.array(strings)).tolist() == alone
+
+
+@quick
+@given(st.lists(st.text("aé😀", max_size=3), min_size=1), st.sampled_from([1, 50]))
+def test_short_and_long_texts_make_the_column_that_arrow_makes(pieces, times):
+    items = [piece * times for piece in pieces]
+    column = to_column(items)
+    column.validate(full=True)
+    assert column.equals(pa.array(items))
+
+
+def test_mixed_keys_that_repeat_are_each_encoded_in_their_row():
+    keys = ["a", 1, ("a", 1), None, 1.0, "\udc80", True, ("a", True)] * 3
+    column = to_column(keys)
+    assert encode_column(column, closed=True).to_pylist() == list(map(encode, keys))
+    assert repr(to_objects(column)) == repr(keys)
