@@ -27,11 +27,9 @@ class _Block(NamedTuple):
 
 def fsck(call: Call, request: pb.FsckRequest) -> pb.FsckResponse:
     found, response, items = call.existing(request.path), pb.FsckResponse(), 0
-    after = (
-        split_path(request.start_after)[len(split_path(found.path)) :]
-        if request.start_after
-        else None
-    )
+    # Not by `split_path`: a rename can take what lies below it past the limits on a path.
+    names = [name for name in request.start_after.encode().split(b"/") if name]
+    after = names[len(split_path(found.path)) :] if request.start_after else None
     for path, inode in _walk(call, found, after):
         if inode in call.inodes.folders:
             response.folder_count += 1

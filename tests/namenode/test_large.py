@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from howdah.common.errors import AccessDenied
+from howdah.common.fs_paths import DEPTH_MAX
 from howdah.namenode.blocks import nodes
 from howdah.namenode.state.columns import FEW_ROWS, total, unsigned
 from howdah.namenode.state.folder import PAGE_ENTRIES_MAX, Folder
@@ -163,3 +164,15 @@ def test_a_start_queues_no_repairs_for_what_is_yet_to_be_reported(world):
 
 def test_a_total_does_not_wrap_around():
     assert total(unsigned([2**63 + 1] * 3)) == 3 * (2**63 + 1)
+
+
+def test_fsck_pages_through_a_tree_that_a_rename_took_past_the_depth_limit():
+    world, deep = World(), "/d" * (DEPTH_MAX - 2)
+    world.put(f"/low{deep}/file")
+    world.mkdir(f"/high{deep}")
+    world.rename("/low", f"/high{deep}/low")
+    pages = [world.call(pb.FsckRequest(path="/"))]
+    while pages[-1].resume_after:
+        pages.append(world.call(pb.FsckRequest(path="/", start_after=pages[-1].resume_after)))
+    assert max(page.resume_after.count("/") for page in pages) > DEPTH_MAX
+    assert sum(page.file_count for page in pages) == 1
