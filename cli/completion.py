@@ -36,7 +36,8 @@ _SCRIPTS = {
 complete -o default -F _howdah howdah hdfs hadoop yarn mapred""",
     "zsh": r"""_howdah() {
   local -a found
-  found=(${(f)"$(howdah completion --line "${words[1,CURRENT-1]} $PREFIX" 2>/dev/null)"})
+  local line="${words[1,CURRENT-1]} $compstate[quote]$PREFIX"
+  found=(${(f)"$(howdah completion --line "$line" 2>/dev/null)"})
   (( $#found )) || { _files; return }
   compadd -S '' -- ${(M)found:#*/}
   compadd -- ${found:#*/}

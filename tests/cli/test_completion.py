@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from howdah.cli.completion import complete
@@ -56,3 +58,13 @@ def test_bash_gets_the_end_that_it_replaces_quoted(cluster, folder, typed, repla
         COMP_LINE="hdfs dfs -ls $0" COMP_POINT=99
         _howdah hdfs "$1"; printf '%s\\n' "${COMPREPLY[@]}" """
     assert cluster.run("bash", "-c", script, typed, replaced).stdout.splitlines() == offered
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+def test_zsh_passes_on_the_quote_that_it_keeps_out_of_the_word(cluster, folder):
+    script = """compdef() { }; compadd() { print -l -- ${(M)@:#/*} }
+        eval "$(howdah completion zsh)"
+        typeset -A compstate=(quote '"')
+        words=(hdfs dfs -ls) CURRENT=4 PREFIX='/completed/day=1 '
+        _howdah"""
+    assert cluster.run("zsh", "-fc", script).stdout.strip() == "/completed/day=1 a/"
