@@ -18,7 +18,7 @@ from howdah.client.hdfs.base import FAILURES, MISSING, BaseFileSystem, checked, 
 from howdah.client.hdfs.status import FileStatus
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.config import Config
-from howdah.common.errors import InvalidRequest, os_error
+from howdah.common.errors import InvalidRequest, describe, os_error
 from howdah.common.settings.master import MAP_SPECULATIVE
 from howdah.mapreduce.formats.base import Chunk, NullOutput, Piece, Source
 from howdah.mapreduce.job import Job
@@ -119,7 +119,10 @@ class DistCp(Job):
     def map_cleanup(self) -> None:
         waiting, self._waiting = self._waiting, []
         for _, files in groupby(waiting, lambda file: self._fs(file.source)):
-            self._transfer(list(files))
+            try:
+                self._transfer(list(files))
+            except (*MISSING, PermissionError) as error:  # Another attempt would fare no better.
+                raise InvalidRequest(f"cannot copy: {describe(error)}") from None
 
     def _transfer(self, files: list[Root]) -> None:
         """Their sources are on one file system, and so are their targets."""

@@ -124,6 +124,8 @@ def running(attempt: Attempt) -> Iterator[tuple[Job, Place]]:
         attempt.progress.advance(1)
     except (Exception, SystemExit) as error:
         theirs = _from_the_jobs_frame(error.__traceback__, attempt.job)
+        if isinstance(error, InvalidRequest) and attempt.job.__module__.startswith("howdah."):
+            theirs = None  # The user wrote none of this job.
         if theirs is None and not isinstance(error, InvalidRequest):
             raise
         raise _failure(error, theirs, place) from error

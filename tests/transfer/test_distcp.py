@@ -72,6 +72,13 @@ def test_a_copy_that_reads_back_wrong_replaces_nothing(tmp_path, monkeypatch):
     assert tree(target) == {"a": b"x"}
 
 
+def test_a_target_that_cannot_be_written_fails_at_once_with_no_traceback(tmp_path):
+    source, target = make(tmp_path / "source", FILES), make(tmp_path / "target", {"in": b""})
+    with pytest.raises(TaskFailed, match=r"^cannot copy: .*target/in") as caught:
+        distcp([source], target, "update")
+    assert caught.value.is_permanent
+
+
 @pytest.mark.parametrize(
     ("sources", "target", "cause"),
     [(["x"], "x/in", "holds"), (["x/in"], "x", "holds"), (["x", "y"], "z", "both")],
