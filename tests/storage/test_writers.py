@@ -164,3 +164,18 @@ def test_small_files_go_around_a_dead_node(new_storage, link):
     assert not any(storage.fs.write_many(files.items()))
     storage.datanode("node2").kill()
     assert storage.fs.read_many(files) == list(files.values())
+
+
+@slow
+def test_a_lone_small_file_goes_around_a_dead_node_and_takes_an_append(new_storage, link):
+    storage = new_storage(settings=link)
+    storage.fs.write_bytes("/file", b"old")
+    assert len(storage.replicas_of("/file")) == 3
+    storage.datanode("node1").kill()
+    storage.fs.write_bytes("/file", DATA[:777])
+    assert len(storage.replicas_of("/file")) == 2
+    storage.cluster.start("datanode")
+    storage.wait_until_healed("/file", DATA[:777])
+    with storage.fs.open("/file", "ab") as file:
+        file.write(DATA[777:200_000])
+    storage.wait_until_healed("/file", DATA[:200_000])
