@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from hashlib import blake2s
 from random import Random
 
 from howdah.namenode.blocks.nodes import Node, Nodes
@@ -57,12 +58,15 @@ class Placement:
         spare = [node for node in holders if racks[node.rack] > 1 or not must_keep_racks]
         return min(spare, key=lambda node: (node.number != hint, node.remaining))
 
-    def nearest_first(self, holders: list[Node], reader: str) -> list[Node]:
-        """Equally near nodes are shuffled, so that readers spread over them."""
+    def nearest_first(self, holders: list[Node], reader: str, block_id: int) -> list[Node]:
+        """Readers spread over equally near nodes, but each keeps to one, whose cache is warm.
+
+        Hadoop's clients give no name, so theirs is a new order each time.
+        """
         if len(holders) < 2:
             return holders
         rack = near.rack if (near := self._nodes.by_name.get(reader)) else None
-        shuffle = self._random.random
+        seed = f"{reader or self._random.getrandbits(32)} {block_id}"
         return sorted(
             holders,
             key=lambda n: (
@@ -70,7 +74,7 @@ class Placement:
                 not n.in_service,
                 n.name != reader,
                 n.rack != rack,
-                shuffle(),
+                blake2s(f"{seed} {n.number}".encode()).digest(),
             ),
         )
 

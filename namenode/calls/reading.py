@@ -176,5 +176,6 @@ def _locate_block(
     if not nodes and blocks.safe_mode.is_starting:
         blocks.safe_mode.require_off("read", found.path)
     bad = [] if nodes else blocks.replicas.corrupt_holders(block_id)
-    blocks.describe(located, row, blocks.placement.nearest_first(nodes or bad, reader), Access.READ)
+    nearest_first = blocks.placement.nearest_first(nodes or bad, reader, block_id)
+    blocks.describe(located, row, nearest_first, Access.READ)
     located.offset, located.block.num_bytes, located.corrupt = offset, size, bool(bad)

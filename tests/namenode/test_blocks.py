@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from howdah.common.errors import InvalidRequest, Unauthenticated
@@ -39,6 +41,22 @@ def test_readers_get_the_nearest_replica_first_and_a_silent_one_last():
     world.run(10)
     assert names(world.locate("/f", client_node="n2").blocks[0]) == ["n1", "n3", "n2"]
     assert "n2" not in names(world.add_block(world.create("/g"), client_node="n2"))
+
+
+def test_a_reader_keeps_to_one_of_equally_near_replicas_and_readers_spread():
+    def first_for(reader, path="/0"):
+        return names(world.locate(path, client_node=reader).blocks[0])[0]
+
+    world = World(["/a"] * 3)
+    for number in range(90):
+        world.put(f"/{number}")
+    assert len({first_for("laptop") for _ in range(20)}) == 1
+    for firsts in (
+        Counter(first_for(f"host{number}") for number in range(90)),
+        Counter(first_for("laptop", f"/{number}") for number in range(90)),
+        Counter(first_for("") for _ in range(90)),
+    ):
+        assert min(firsts[name] for name in world.nodes) >= 15
 
 
 def test_without_datanodes_a_write_says_so():
