@@ -344,6 +344,15 @@ def test_postgresqls_own_types_survive(pg, format_name, tmp_path):
 
 
 @pytest.mark.interop
+def test_the_servers_settings_neither_round_text_nor_make_it_ambiguous(pg):
+    url = f"{pg}&options=-cextra_float_digits%3D0+-cIntervalStyle%3Dsql_standard"
+    query = "select array[0.1::float8 + 0.2] list, interval '-1 day -2 hours' span"
+    assert ranges(DatabaseInput(url, query=query)) == [
+        [{"list": "{0.30000000000000004}", "span": "-1 days -02:00:00"}]
+    ]
+
+
+@pytest.mark.interop
 @pytest.mark.parametrize(
     ("query", "cause"),
     [

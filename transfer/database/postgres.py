@@ -55,7 +55,10 @@ class PostgresDriver(Driver):
         super().__init__(connection)
         self._raw: Any = connection.connection.driver_connection
         # So that text means the same whatever the server's own settings are.
-        connection.exec_driver_sql("SET TIME ZONE 'UTC'; SET DateStyle = ISO")
+        connection.exec_driver_sql(
+            "SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET IntervalStyle = postgres; "
+            "SET extra_float_digits = 3"
+        )
 
     def types(self, relation: sa.FromClause) -> Types:
         try:
