@@ -486,3 +486,12 @@ def test_decimals_of_every_length_and_sign_arrive_exactly(pg, precision, scale):
         [whole] = selection.ranges(1)
         [batch] = selection.read(whole)
     assert batch["x"].to_pylist() == [None, *numbers, None]
+
+
+@pytest.mark.interop
+def test_rows_come_over_tls():
+    query = "select n, md5(n::text) from generate_series(1, 50000) n"
+    with postgres(tls=True) as url:
+        assert sql(url, "select ssl from pg_stat_ssl where pid = pg_backend_pid()") == [(True,)]
+        [rows] = ranges(DatabaseInput(url, query=query))
+        assert [(row["n"], row["md5"]) for row in rows] == sql(url, query)
