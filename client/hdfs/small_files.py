@@ -12,7 +12,7 @@ from typing import Any
 from howdah.client.hdfs import bulk
 from howdah.client.hdfs.base import FAILURES, Failure, attempt, staging_path
 from howdah.client.hdfs.batches import SMALL_FILE_BYTES_MAX
-from howdah.client.hdfs.blocks.bulk import read_blocks, write_blocks
+from howdah.client.hdfs.blocks.bulk import read_blocks, write_blocks, write_everywhere
 from howdah.client.hdfs.blocks.reader import FileReader
 from howdah.client.hdfs.session import Session
 from howdah.common.addresses import node_name
@@ -129,6 +129,9 @@ def _create_and_fill(
         )
         if file_id and len(data) <= reply.block_size
     ]
+    if len(created) == 1:  # Starting afresh costs less than the NameNode's wait for a lost replica.
+        ((at, file_id, content),) = created
+        return {at: file_id} if write_everywhere(session.links, *content) else {}
     written = write_blocks(session.links, [content for _, _, content in created])
     return {
         at: file_id

@@ -167,6 +167,16 @@ def test_small_files_go_around_a_dead_node(new_storage, link):
 
 
 @slow
+def test_a_batch_of_one_gets_all_its_replicas_despite_a_dead_node(new_storage):
+    storage = new_storage(nodes=4)
+    storage.datanode("node1").kill()
+    for path in (f"/small/{n}" for n in range(5)):
+        assert storage.fs.write_many([(path, b"small")]) == [None]
+        assert len(storage.replicas_of(path)) == 3
+    assert len(storage.fs.listdir("/small")) == 5
+
+
+@slow
 def test_a_lone_small_file_goes_around_a_dead_node_and_takes_an_append(new_storage, link):
     storage = new_storage(settings=link)
     storage.fs.write_bytes("/file", b"old")
