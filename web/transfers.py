@@ -7,7 +7,7 @@ import errno
 import logging
 import os
 import socket
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from howdah.client.hdfs.base import checked
 from howdah.client.hdfs.blocks.reader import FileReader
 from howdah.client.hdfs.filesystem import FileSystem
 from howdah.common.errors import EXPECTED, AccessDenied, InvalidRequest, describe, os_error
@@ -66,6 +67,8 @@ async def send(
 ) -> web.StreamResponse:
     """A failure before the first chunk is raised. A later one cuts the connection short."""
     first = await _in_thread(next, chunks, b"")
+    if response.content_length == len(first) <= _SMALL_BYTES_MAX:
+        return web.Response(body=first, headers=response.headers)  # Leaves in one packet.
     body = chain([first], chunks)
     await response.prepare(request)
     transport = request.transport
@@ -73,9 +76,7 @@ async def send(
         return response
     is_raw = response.content_length is not None and not request.secure
     try:
-        if response.content_length == len(first) <= _SMALL_BYTES_MAX:
-            await response.write(first)
-        elif is_raw and not transport.get_write_buffer_size():
+        if is_raw and not transport.get_write_buffer_size():
             await _write_to_socket(transport.get_extra_info("socket").dup(), body)
         else:
             await _write_through_loop(response, body)
@@ -112,16 +113,35 @@ async def _write_through_loop(response: web.StreamResponse, chunks: Iterable[Chu
 
 
 async def create_file(
-    request: web.Request, files: FileSystem, path: str, *, overwrite: bool, **options: int | None
+    request: web.Request,
+    files: FileSystem,
+    path: str,
+    *,
+    overwrite: bool,
+    block_size: int | None = None,
+    **options: int | None,
 ) -> None:
     """The file appears whole or not at all, so a broken upload never costs the old one."""
 
     def create(fill: Callable[[IO[bytes]], None]) -> None:
         check_creatable(files, path, overwrite=overwrite)
-        with files.open_atomic(path, overwrite=overwrite, **options) as file:
+        with files.open_atomic(path, overwrite=overwrite, block_size=block_size, **options) as file:
             fill(file)
 
-    await _in_thread(create, _filler(request))
+    def create_small(body: bytes) -> None:
+        if overwrite:  # Otherwise the NameNode refuses whatever is in the way.
+            check_creatable(files, path, overwrite=True)
+        checked(files.write_many([(path, body)], overwrite=overwrite, **options))
+
+    if brings_small_body(request) and not block_size:
+        await _in_thread(create_small, await _received(request.content.read()))
+    else:
+        await _in_thread(create, _filler(request))
+
+
+def brings_small_body(request: web.Request) -> bool:
+    """One that comes unasked, so that refusing early would spare the client nothing."""
+    return "Expect" not in request.headers and 0 < (request.content_length or 0) <= _SMALL_BYTES_MAX
 
 
 async def append_to_file(request: web.Request, files: FileSystem, path: str) -> None:
@@ -154,10 +174,7 @@ def _filler(request: web.Request) -> Callable[[IO[bytes]], None]:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     async def receive() -> bytes:
-        try:
-            return await asyncio.wait_for(request.content.readany(), STALL_S_MAX)
-        except (web.RequestPayloadError, ConnectionError, TimeoutError):
-            raise InvalidRequest("the request's body broke off") from None
+        return await _received(request.content.readany())
 
     def fill(file: IO[bytes]) -> None:
         asyncio.run_coroutine_threadsafe(invite(), loop).result()
@@ -165,6 +182,14 @@ def _filler(request: web.Request) -> Callable[[IO[bytes]], None]:
             file.write(data)
 
     return fill
+
+
+async def _received(reading: Awaitable[bytes]) -> bytes:
+    try:
+        async with asyncio.timeout(STALL_S_MAX):
+            return await reading
+    except (web.RequestPayloadError, ConnectionError, TimeoutError):
+        raise InvalidRequest("the request's body broke off") from None
 
 
 async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:

@@ -1,12 +1,17 @@
 import http.client
 import random
+import socket
 import subprocess
+import time
+from contextlib import closing
 from urllib.parse import quote, urlsplit
 
 import fsspec
 import hdfs
 import pytest
 
+from howdah.proto.namenode_pb2 import Done, RevokeTokensRequest
+from howdah.proto.rpc_pb2 import Revocation
 from howdah.testing.cluster import wait_until
 from tests.web.site import AWKWARD, exception_of
 
@@ -110,8 +115,9 @@ def test_any_range_is_read(site, files, folder):
 def test_what_cannot_be_read_gets_no_redirect(site, files, folder):
     files.write_bytes(f"{folder}/private", b"a", permission=0o600)
     for path, status in ((folder, 404), (f"{folder}/missing", 404), (f"{folder}/private", 403)):
-        response = site.program("ana").get(op(path, "OPEN"), allow_redirects=False)
-        assert response.status_code == status
+        for noredirect in ("true", "false"):
+            target = op(path, "OPEN", noredirect=noredirect)
+            assert site.program("ana").get(target, allow_redirects=False).status_code == status
 
 
 def test_a_long_listing_is_whole(site, files, folder):
@@ -141,7 +147,8 @@ def test_permissions_apply(site, files, folder):
     for direct in ("true", "false"):
         assert exception_of(ana.get(op(f"{folder}/secret", "OPEN", data=direct))) == denied
         replace = op(f"{folder}/secret", "CREATE", overwrite="true", data=direct)
-        assert exception_of(ana.put(replace)) == denied
+        for body in (b"", b"small"):
+            assert exception_of(ana.put(replace, data=body)) == denied
     assert exception_of(ana.get(op(folder, "LISTSTATUS", doas="root"))) == denied
     ana.put(op(f"{folder}/hers", "CREATE"))
     assert files.stat(f"{folder}/hers").owner == "ana"
@@ -150,9 +157,8 @@ def test_permissions_apply(site, files, folder):
 def test_a_redirect_is_good_for_its_own_request_alone(site, files, folder):
     files.write_many([(f"{folder}/a", b"a"), (f"{folder}/b", b"b")])
     token, stranger = site.token(), site.stranger()
-    first = stranger.get(op(f"{folder}/a", "OPEN", delegation=token), allow_redirects=False)
-    location = first.headers["Location"]
-    assert first.status_code == 307
+    first = stranger.get(op(f"{folder}/a", "OPEN", delegation=token, noredirect="true"))
+    location = first.json()["Location"]
     assert token not in location
     assert stranger.get(location).content == b"a"
     assert stranger.get(location.replace("/a?", "/b?")).status_code == 401
@@ -164,11 +170,54 @@ def test_a_broken_upload_keeps_the_old_file(site, files, folder):
     files.write_bytes(f"{folder}/a", b"old")
     connection = http.client.HTTPConnection(urlsplit(site.url).netloc)
     target = op(f"{folder}/a", "CREATE", overwrite="true", data="true", delegation=site.token())
-    connection.request("PUT", target, b"half", {"Content-Length": "8"})
+    connection.request("PUT", target, b"half", {"Content-Length": str(len(DATA))})
     wait_until(lambda: len(files.listdir(folder)) == 2, "the upload to start")
     connection.close()
     wait_until(lambda: len(files.listdir(folder)) == 1, "the upload to be dropped")
     assert files.read_bytes(f"{folder}/a") == b"old"
+
+
+def test_a_small_upload_that_breaks_off_writes_nothing(site, files, folder):
+    files.write_bytes(f"{folder}/a", b"old")
+    connection = http.client.HTTPConnection(urlsplit(site.url).netloc)
+    target = op(f"{folder}/a", "CREATE", overwrite="true", data="true", delegation=site.token())
+    connection.request("PUT", target, b"half", {"Content-Length": "8"})
+    connection.sock.shutdown(socket.SHUT_WR)
+    with connection.sock.makefile("rb") as answer, closing(connection):
+        assert b"201" not in answer.readline()
+    assert site.program().get(op(f"{folder}/a", "OPEN")).content == b"old"
+    assert len(files.listdir(folder)) == 1
+
+
+@pytest.mark.parametrize("size", [0, 1, 65_536, 65_537])
+def test_an_upload_of_any_size_follows_the_same_rules(site, files, folder, size):
+    def create(path, **parameters):
+        return site.program().put(op(path, "CREATE", **parameters), data=DATA[:size])
+
+    path, exists = f"{folder}/new/a", (403, "FileAlreadyExistsException")
+    files.write_bytes(path, b"old")
+    assert exception_of(create(path)) == exists
+    assert exception_of(create(f"{folder}/new", overwrite="true")) == exists
+    assert exception_of(create(f"{path}/below")) == (403, "ParentNotDirectoryException")
+    assert files.read_bytes(path) == b"old"
+    assert create(path, overwrite="true", permission=640, replication=2).status_code == 201
+    assert (files.stat(path).mode, files.stat(path).replication) == (0o640, 2)
+    assert create(path, overwrite="true", blocksize=2**21).status_code == 201
+    assert files.stat(path).block_size == 2**21
+    assert files.read_bytes(path) == DATA[:size]
+    assert [entry.name for entry in files.walk(folder)] == ["new", "a"]
+
+
+def test_a_kept_client_does_not_outlast_its_token(site, files, folder):
+    files.write_bytes(f"{folder}/a", b"a")
+    files.chmod(folder, 0o777)
+    leaver = site.program("leaver")
+    for _ in range(20):
+        assert leaver.get(op(f"{folder}/a", "OPEN"), allow_redirects=False).content == b"a"
+    revocation = Revocation(user="leaver", issued_until_ms=int(time.time() * 1000))
+    files.session.call(RevokeTokensRequest(revocation=revocation), Done)
+    assert leaver.get(op(f"{folder}/a", "OPEN")).status_code == 401
+    assert leaver.put(op(f"{folder}/b", "CREATE"), data=b"b").status_code == 401
 
 
 @pytest.mark.parametrize(

@@ -57,9 +57,12 @@ def routes(grants: Grants) -> list[web.RouteDef]:
         if key not in _REDIRECTED:
             raise _unknown(name)
         operation = _REDIRECTED[key]
-        if GRANT_PARAMETER in request.query or parameters.flag("data"):
+        # As behind Hadoop's HttpFS, clients take a file's bytes in place of a redirect.
+        is_direct = name == "OPEN" and not parameters.flag("noredirect")
+        if is_direct or GRANT_PARAMETER in request.query or parameters.flag("data"):
             return await operation.serve(request, call)
-        await asyncio.to_thread(operation.check, call)
+        if not transfers.brings_small_body(request):
+            await asyncio.to_thread(operation.check, call)
         location = grants.location(request, visitor.credentials.token(), operation.lifetime_s)
         if parameters.flag("noredirect"):
             return web.json_response({"Location": location})
