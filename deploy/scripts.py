@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import shutil
+import sysconfig
 from importlib.metadata import files
 from pathlib import Path
 
 
 def scripts_folder() -> Path:
     """From the installer's record, since with `pip install --user` it is not Python's own."""
-    script = next(it for it in files("howdah") or () if it.parts[-2:] == ("bin", "hdfs"))
-    return Path(os.path.normpath(script.locate())).parent
+    for file in files("howdah") or ():
+        if file.parts[-2:] == ("bin", "hdfs"):
+            return Path(os.path.normpath(file.locate())).parent
+    return Path(sysconfig.get_path("scripts"))  # A system's packages may come without a record.
 
 
 def path_advice() -> str | None:

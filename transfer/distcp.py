@@ -164,12 +164,23 @@ class DistCp(Job):
 
     def _copy_small(self, files: list[Root]) -> None:
         """HDFS takes many to a call, and under one sync."""
-        sources, targets = zip(*files, strict=True)
-        fs, contents = self._fs(targets[0]), checked(self._fs(sources[0]).read_many(sources))
+        contents = self._fs(files[0][0]).read_if_small(source for source, _ in files)
+        read = {}
+        for file, content in zip(files, contents, strict=True):
+            if content is None:
+                self._copy(*file)
+            else:
+                read[file] = content
+        if read:
+            self._write_small(read)
+
+    def _write_small(self, contents: dict[Root, bytes]) -> None:
+        targets = [target for _, target in contents]
+        fs = self._fs(targets[0])
         with self._staging(targets) as staged:
-            checked(fs.write_many(zip(staged, contents, strict=True)))
+            checked(fs.write_many(zip(staged, contents.values(), strict=True)))
             copies = checked(fs.read_many(staged))
-            for file, content, copy in zip(files, contents, copies, strict=True):
+            for (file, content), copy in zip(contents.items(), copies, strict=True):
                 if copy != content:
                     raise _garbled(*file)
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import BinaryIO
 
-from howdah.client.hdfs.base import checked
 from howdah.common.compression import Damaged
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings.tables import BAD_RECORDS_MAX
@@ -89,5 +88,6 @@ def _open_all(attempt: Attempt, pieces: Sequence[Piece]) -> Iterator[tuple[Piece
             yield from ((piece, fs.open(piece.uri, "rb")) for piece in alike)
             continue
         while some := list(islice(alike, _SMALL_FILES_AT_ONCE)):
-            contents = checked(fs.read_many(piece.uri for piece in some))
-            yield from zip(some, map(io.BytesIO, contents), strict=True)
+            contents = fs.read_if_small(piece.uri for piece in some)
+            for piece, content in zip(some, contents, strict=True):
+                yield piece, fs.open(piece.uri, "rb") if content is None else io.BytesIO(content)
