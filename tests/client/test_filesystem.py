@@ -150,7 +150,8 @@ print("never closed", file=file)
 
 def test_a_forked_child_raises_and_the_parents_file_is_finished_at_exit(cluster, hdfs, folder):
     environment = cluster.environment | {"http_proxy": "http://127.0.0.1:1"}
-    done = cluster.run(sys.executable, "-c", FORKING_SCRIPT, f"{folder}/f", env=environment)
+    python = sys.executable, "-Wignore:This process"  # From 3.12, Python warns of such a fork.
+    done = cluster.run(*python, "-c", FORKING_SCRIPT, f"{folder}/f", env=environment)
     assert (done.stdout.split(), done.stderr) == (["True"] * 3, "")
     assert hdfs.is_closed(f"{folder}/f")
     assert hdfs.read_bytes(f"{folder}/f") == b"before\nnever closed\n"
