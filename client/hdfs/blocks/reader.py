@@ -49,21 +49,24 @@ class FileReader:
         return self._cursor.fill(position, buffer)
 
     def pread(self, position: int, length: int) -> bytes:
+        # Unlike a bytearray, this gives up its bytes without a copy. Its `getbuffer` would save
+        # one more, but crashes Python 3.12 when a failed read's traceback is collected.
+        content = io.BytesIO(bytes(max(min(length, self.length - position), 0)))
         try:
             scratch = self._spare.pop()
         except IndexError:
             scratch = Scratch()
-        # Unlike a bytearray, this gives up its bytes without a copy.
-        content = io.BytesIO(bytes(max(min(length, self.length - position), 0)))
-        with closing(self._new_cursor(scratch)) as cursor:
-            cursor.fill(position, content.getbuffer())
+        content.writelines(self._pieces(position, length, scratch))
         self._spare.append(scratch)
         return content.getvalue()
 
     def chunks(self, position: int = 0, length: int | None = None) -> Iterator[memoryview]:
         """The range in pieces, without a copy. Each is valid until the next is asked for."""
-        end = self.length if length is None else min(position + length, self.length)
-        with closing(self._new_cursor(Scratch())) as cursor:
+        return self._pieces(position, self.length if length is None else length, Scratch())
+
+    def _pieces(self, position: int, length: int, scratch: Scratch) -> Iterator[memoryview]:
+        end = min(position + length, self.length)
+        with closing(self._new_cursor(scratch)) as cursor:
             while position < end:
                 piece = cursor.piece(position, end - position)
                 position += len(piece)
