@@ -66,7 +66,7 @@ CHECKPOINT_EDITS = kinds.integer(
 )
 FOLLOW_INTERVAL_S = kinds.duration(
     "dfs.namenode.checkpoint.check.period",
-    "10s",
+    "3s",
     "How often the SecondaryNameNode copies new edits, and sees whether a checkpoint is due.",
 )
 AUDIT_LOG = kinds.choice(
