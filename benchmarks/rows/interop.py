@@ -30,7 +30,7 @@ def hadoop_shell(bench: Bench, megabytes: int = 1000) -> Results:
         return Comparison(work, seconds, {Hadoop.name: theirs[0]} if theirs else {}, must=1)
 
     results = [
-        compare("Hadoop's shell, `-put` 1 GB, 3 replicas", put, runs=2),
+        compare("Hadoop's shell, `-put` 1 GB, 3 replicas", put, runs=5),
         compare("Hadoop's shell, `-cat` 1 GB", cat, runs=7),
     ]
     for system, path in paths.items():
