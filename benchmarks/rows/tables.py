@@ -41,7 +41,7 @@ def parquet(bench: Bench) -> Results:
 
 def database_import(bench: Bench) -> Results:
     yield _import(bench, "import 5,000,000 rows from PostgreSQL, as Parquet", tls=False, must=1)
-    yield _import(bench, "the same import, both sides over TLS", tls=True, must=None)
+    yield _import(bench, "import from PostgreSQL, both sides over TLS", tls=True, must=None)
 
 
 def _import(bench: Bench, title: str, *, tls: bool, must: float | None) -> Comparison:
