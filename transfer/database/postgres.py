@@ -18,15 +18,20 @@ import sqlalchemy as sa
 
 from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.formats.tables.csv import as_csv
-from howdah.mapreduce.formats.tables.values import INSTANT, MISFITS, decimal_type
+from howdah.mapreduce.formats.tables.values import (
+    INSTANT,
+    MISFITS,
+    NARROW_DIGITS_MAX,
+    decimal_type,
+    is_narrow_decimal,
+)
 from howdah.mapreduce.shuffle import binary
 from howdah.mapreduce.shuffle.binary import Vector
 from howdah.transfer.database.copy_stream import copied_rows, numbers
 from howdah.transfer.database.generic import Driver, Types, no_table, none_of, unique
 
 _DECIMAL_DIGITS_MAX = 76
-_NARROW_DIGITS_MAX = 18
-_POWERS_OF_TEN = 10 ** np.arange(_NARROW_DIGITS_MAX + 1)
+_POWERS_OF_TEN = 10 ** np.arange(NARROW_DIGITS_MAX + 1)
 _NEGATIVE = 0x4000
 _TYPES = {
     "bool": pa.bool_(),
@@ -72,7 +77,9 @@ class PostgresDriver(Driver):
 
     def read(self, select: sa.Select[Any], types: Types) -> Generator[pa.RecordBatch]:
         columns = [
-            column if kind in _TYPES.values() or _is_narrow(kind) else sa.cast(column, sa.Text)
+            column
+            if kind in _TYPES.values() or is_narrow_decimal(kind)
+            else sa.cast(column, sa.Text)
             for column, kind in zip(select.selected_columns, types.values(), strict=True)
         ]
         query = self._sql(select.with_only_columns(*columns))
@@ -109,11 +116,6 @@ def _arrow_type(column: psycopg.Column) -> pa.DataType:
     return _TYPES.get(name, pa.string())
 
 
-def _is_narrow(kind: pa.DataType) -> bool:
-    """Whether it is a decimal that fits 64 bits."""
-    return bool(pa.types.is_decimal128(kind) and kind.precision <= _NARROW_DIGITS_MAX)
-
-
 def _decoded(data: Vector, starts: Vector, types: Types) -> pa.RecordBatch:
     columns, positions = {}, starts
     for name, kind in types.items():
@@ -144,7 +146,7 @@ def _column(data: Vector, starts: Vector, ends: Vector, is_null: Vector, kind: A
                 raise ValueError("years are from 1 to 9999, and hours from 0 to 23")
             values += epoch
         return pa.array(values, mask=mask).view(kind)
-    if _is_narrow(kind):
+    if is_narrow_decimal(kind):
         unscaled = pa.array(_unscaled(data, starts, is_null, kind.scale), mask=mask)
         return unscaled.view(pa.decimal64(kind.precision, kind.scale)).cast(kind)
     # Every second item of this array is a value, and the others are what lies between them.

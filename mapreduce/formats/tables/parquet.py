@@ -15,6 +15,7 @@ from howdah.common.compression import Codec, Damaged
 from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.formats.base import Chunk, Piece
 from howdah.mapreduce.formats.tables.reading import TableChunk
+from howdah.mapreduce.formats.tables.values import is_narrow_decimal
 from howdah.mapreduce.formats.tables.writing import SchemaWriter
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ _READ_BYTES = 1024**2  # For each column.
 _GROUP_BYTES = 32 * 1024**2  # In memory.
 _DICTIONARY_BYTES_MAX = 128 * 1024  # A column that outgrows this soon stops paying for hashing.
 _SAMPLE_ROWS = _DICTIONARY_BYTES_MAX // 8
-_INTEGER_DIGITS_MAX = 18  # A decimal of up to this many is stored as an integer.
 _CODECS = ("snappy", "gzip", "zstd", "lz4")
 
 
@@ -139,9 +139,8 @@ class ParquetWriter(SchemaWriter):
 def _suits_deltas(sample: pa.ChunkedArray) -> bool:
     """Integers that seldom repeat, as ids and times are, would soon outgrow a dictionary."""
     kind = sample.type
-    is_integer = pa.types.is_integer(kind) or pa.types.is_timestamp(kind)
-    is_narrow = pa.types.is_decimal128(kind) and kind.precision <= _INTEGER_DIGITS_MAX
-    return (is_integer or is_narrow) and len(pc.unique(sample)) > 0.75 * _SAMPLE_ROWS
+    is_integer = pa.types.is_integer(kind) or pa.types.is_timestamp(kind) or is_narrow_decimal(kind)
+    return is_integer and len(pc.unique(sample)) > 0.75 * _SAMPLE_ROWS
 
 
 def _leaves(schema: pa.Schema) -> set[str]:

@@ -20,6 +20,7 @@ from howdah.mapreduce.shuffle.columns import NATIVE_TYPES, BadRecord
 #: What Arrow raises for a value that does not fit.
 MISFITS = (pa.ArrowException, ValueError, TypeError, OverflowError)
 INSTANT = pa.timestamp("us", "UTC")
+NARROW_DIGITS_MAX = 18
 
 _NAMED = {
     **NATIVE_TYPES,
@@ -46,6 +47,11 @@ def arrow_type(declared: Any) -> pa.DataType:
             f"{declared!r} is not a column type; use str, int, float, bool, bytes, date, time, "
             'datetime, "timestamptz", "decimal(12,2)" or an Arrow type'
         ) from None
+
+
+def is_narrow_decimal(kind: pa.DataType) -> bool:
+    """Whether it is a decimal that fits 64 bits."""
+    return bool(pa.types.is_decimal128(kind) and kind.precision <= NARROW_DIGITS_MAX)
 
 
 def decimal_type(precision: int, scale: int) -> pa.DataType:
