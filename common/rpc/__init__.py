@@ -4,7 +4,13 @@ A request type belongs to one method, declared in the same `.proto` file, so the
 says what is being called and no stubs are needed.
 """
 
+from __future__ import annotations
+
 import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from google.protobuf.descriptor import MethodDescriptor
 
 # gRPC reads these as it loads. Its fork handlers stall a process that only forks to exec,
 # and its own log lines would land in our commands' output.
@@ -16,3 +22,8 @@ LANE_METHOD = "/howdah.rpc.Lane/carry"
 TOKEN_KEY = "howdah-token"
 CALL_ID_KEY = "howdah-call-bin"
 ERROR_KEY = "howdah-error-bin"
+
+
+def method_path(method: MethodDescriptor) -> str:
+    """What gRPC, and a lane, call it."""
+    return f"/{method.containing_service.full_name}/{method.name}"

@@ -16,7 +16,14 @@ from google.protobuf.message import Message
 from howdah.common import errors
 from howdah.common.addresses import each_address, require_loopback, split_address
 from howdah.common.config import Config
-from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, MESSAGE_BYTES_MAX, TOKEN_KEY, lanes
+from howdah.common.rpc import (
+    CALL_ID_KEY,
+    ERROR_KEY,
+    MESSAGE_BYTES_MAX,
+    TOKEN_KEY,
+    lanes,
+    method_path,
+)
 from howdah.common.security.credentials import TLS_NAME, Credentials
 from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
 from howdah.common.settings.failover import LEASE_S
@@ -267,7 +274,7 @@ def _path(request: Descriptor, response: Descriptor) -> str:
     for service in request.file.services_by_name.values():
         for method in service.methods:
             if method.input_type == request and method.output_type == response:
-                return f"/{service.full_name}/{method.name}"
+                return method_path(method)
     raise TypeError(f"no method takes {request.full_name} and returns {response.full_name}")
 
 

@@ -20,7 +20,14 @@ from google.protobuf.message_factory import GetMessageClass
 from howdah.common import errors
 from howdah.common.addresses import join_address, require_loopback
 from howdah.common.monitoring.monitor import Tally
-from howdah.common.rpc import CALL_ID_KEY, ERROR_KEY, LANE_METHOD, MESSAGE_BYTES_MAX, TOKEN_KEY
+from howdah.common.rpc import (
+    CALL_ID_KEY,
+    ERROR_KEY,
+    LANE_METHOD,
+    MESSAGE_BYTES_MAX,
+    TOKEN_KEY,
+    method_path,
+)
 from howdah.common.security.authority import Authority, Principal
 from howdah.proto.rpc_pb2 import Call, Reply
 
@@ -150,7 +157,7 @@ class _Gate(grpc.GenericRpcHandler):
         self._authority = authority
         self._dispatcher = dispatcher
         self._routes = {
-            f"/{service.full_name}/{method.name}": Route.to(method, handlers)
+            method_path(method): Route.to(method, handlers)
             for service, handlers in services.items()
             for method in service.methods
         }
