@@ -12,6 +12,7 @@ from howdah.client.hdfs.mount_points import make_mount_points
 from howdah.client.yarn.client import YarnClient
 from howdah.common.config import FILE_NAME, Config
 from howdah.common.errors import InvalidRequest
+from howdah.common.fs_paths import home_folder
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import write_client_home
 from howdah.common.settings.cluster import SUPERUSER, TOKEN_LIFETIME_S
@@ -30,7 +31,7 @@ def wait_until_writable(config: Config) -> None:
 
 
 def make_home_folder(files: FileSystem, user: str) -> None:
-    folder = f"/user/{user}"
+    folder = home_folder(user)
     if not files.exists(folder):
         files.mkdirs(folder)
         files.chown(folder, user)
@@ -54,7 +55,7 @@ def hand_over(config: Config, user: str, lifetime_s: float | None, folder: Path)
 
 def has_home_folder(config: Config, user: str) -> bool:
     with FileSystem(config=config) as files:
-        return files.exists(f"/user/{user}")
+        return files.exists(home_folder(user))
 
 
 def revoke(config: Config, user: str) -> None:
