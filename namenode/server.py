@@ -218,9 +218,8 @@ class ClientService:
                 waiting.pop()
             return True
 
-        if not are_reported(True):
-            await self._reported.until(lambda: are_reported(True), ALL_REPORTS_PATIENCE_S)
-            await self._reported.until(lambda: are_reported(False), ANY_REPORT_PATIENCE_S)
+        await self._reported.until(lambda: are_reported(True), ALL_REPORTS_PATIENCE_S)
+        await self._reported.until(lambda: are_reported(False), ANY_REPORT_PATIENCE_S)
 
     async def _closes(self, path: str, caller: Caller) -> bool:
         call = self._context(caller)
