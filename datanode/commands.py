@@ -44,7 +44,7 @@ class Commands:
 
     def start(self, commands: wire.HeartbeatResponse) -> None:
         for block_id, stamp in zip(commands.delete_ids, commands.delete_stamps, strict=True):
-            self._deletions.add(partial(self._store.delete, block_id, stamp))
+            self._deletions.add(partial(self._delete, block_id, stamp))
         for begin in commands.begin_recoveries:
             self._recoveries.add(partial(self._begin_recovery, begin))
         for finish in commands.finish_recoveries:
@@ -61,6 +61,10 @@ class Commands:
     def wait_for_deletions(self) -> None:
         """Or a NameNode that has forgotten them would count on replicas that are about to go."""
         self._deletions.wait()
+
+    def _delete(self, block_id: int, stamp_max: int) -> None:
+        self._store.delete(block_id, stamp_max)
+        self._news.deleted(block_id)
 
     def _verify(self, block_id: int) -> None:
         self._store.verify(block_id, self._repair_rate.pace)

@@ -27,12 +27,20 @@ class News:
         self._wake = wake
         self._lock = threading.Lock()
         self._changed: set[int] = set()
+        self._deleted: set[int] = set()  # Those of them that were deleted on command.
         self._extras = wire.ReplicaReport()
         self._is_awake = False
 
     def changed(self, block_id: int) -> None:
         with self._lock:
             self._changed.add(block_id)
+            self._wake_once()
+
+    def deleted(self, block_id: int) -> None:
+        """Told even if a late writer has made the replica since: the NameNode awaits this word."""
+        with self._lock:
+            self._changed.add(block_id)
+            self._deleted.add(block_id)
             self._wake_once()
 
     def copy_failed(self, block_id: int) -> None:
@@ -51,11 +59,13 @@ class News:
     def take(self) -> wire.ReplicaReport | None:
         with self._lock:
             block_ids = [self._changed.pop() for _ in range(min(len(self._changed), PAGE_REPLICAS))]
+            deleted = self._deleted.intersection(block_ids)
+            self._deleted -= deleted
             report, self._extras = self._extras, wire.ReplicaReport()
             if not block_ids and not report.ByteSize():
                 self._is_awake = False
                 return None
-        report.deleted_ids.extend(self._describe(report, block_ids))
+        report.deleted_ids.extend(deleted.union(self._describe(report, block_ids)))
         return report
 
     def full_report(self) -> Iterator[wire.ReplicaReport]:

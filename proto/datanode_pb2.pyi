@@ -186,7 +186,7 @@ class HeartbeatResponse(_message.Message):
     @_builtins.property
     def delete_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Delete each replica unless its stamp is above the one given. Then report it: among
-        `deleted_ids` if it is gone or never was there, and otherwise as it is.
+        `deleted_ids` if it is gone or never was there, and otherwise there and also as it is.
         """
 
     @_builtins.property
