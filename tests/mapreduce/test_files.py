@@ -212,7 +212,7 @@ def test_a_damaged_sequence_file_gives_a_clear_error(mode):
         return records_of(SequenceFileInput().read_chunks(io.BytesIO(data), whole, Config({})))
 
     data = written(SequenceFileOutput(), [[("key", "value")]], mode=mode)
-    marker = data.index(b"\xff\xff\xff\xff")
+    marker = len(written(SequenceFileOutput(), [], mode=mode))  # The first follows the header.
     between_records = {marker} if mode == "BLOCK" else {marker, marker + 20}
     for cut in set(range(len(data))) - between_records:
         with pytest.raises(Damaged):
