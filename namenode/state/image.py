@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
+from howdah.common.errors import HowdahError
 from howdah.common.journal.survey import Survey
 from howdah.namenode.state.block_table import Writing
 from howdah.namenode.state.folder import Folder, Page
@@ -27,24 +28,30 @@ def dump(state: State) -> list[bytes]:
 
 
 def load(chunks: Iterable[bytes]) -> State:
+    """No chunks give the state before any record."""
     state = State()
     inodes, blocks = state.inodes, state.blocks
     folders, page_counts, children = array("I"), array("I"), array("I")
     columns = _columns(state) | {"folders": folders, "pages": page_counts, "children": children}
-    for name, pieces in groupby((chunk.partition(b"\0") for chunk in chunks), lambda p: p[0]):
-        data = b"".join(piece[2] for piece in pieces)
-        if name == b"version":
+    found, names = set(), b""
+    for name, data in _joined(chunks):
+        found.add(name)
+        if name == "version":
             require_known_version(int(data), "image")
-        elif name == b"summary":
+        elif name == "summary":
             _load_summary(state, Summary.FromString(data))
-        elif name == b"names":
-            pages = _pages(data, children)
-            for inode, page_count in zip(folders, page_counts, strict=True):
-                inodes.folders[inode] = Folder(list(islice(pages, page_count)))
+        elif name == "names":
+            names = data
+        elif name in columns:
+            del columns[name][:]
+            columns[name].frombytes(data)
         else:
-            column = columns[name.decode()]
-            del column[:]
-            column.frombytes(data)
+            raise _unreadable(f"has an unknown section, {name!r}")
+    if found and (missing := _needed_sections(state, names, found) - found):
+        raise _unreadable(f"lacks {', '.join(map(repr, sorted(missing)))}")
+    pages = _pages(names, children)
+    for inode, page_count in zip(folders, page_counts, strict=True):
+        inodes.folders[inode] = Folder(list(islice(pages, page_count)))
     inodes.restore_homes()
     for column in blocks.holders:
         column.frombytes(bytes(len(blocks.ids) * column.itemsize))
@@ -56,6 +63,8 @@ def load(chunks: Iterable[bytes]) -> State:
 
 def catch_up(state: State, survey: Survey) -> State:
     """Takes the state of the survey's image through the records after it."""
+    if state.txid != survey.base_txid:
+        raise _unreadable(f"is named after record {survey.base_txid}, but ends at {state.txid}")
     for _, record in survey.records():
         state.replay(record)
     return state
@@ -84,6 +93,33 @@ def _sections(state: State) -> Iterator[tuple[str, bytes]]:
     pages = [page for folder in folders for page in folder.pages]
     yield "children", b"".join([page.children for page in pages])
     yield "names", b"\0".join([page.text for page in pages])
+
+
+def _joined(chunks: Iterable[bytes]) -> Iterator[tuple[str, bytes]]:
+    for name, pieces in groupby((chunk.partition(b"\0") for chunk in chunks), lambda p: p[0]):
+        yield name.decode(errors="replace"), b"".join(piece[2] for piece in pieces)
+
+
+def _needed_sections(state: State, names: bytes, found: set[str]) -> set[str]:
+    """An empty section is left out, so the others have to tell whether it was empty."""
+    inodes = state.inodes
+    needed = {"version", "summary", "folders", "pages", "names"}
+    needed.update(f"inodes.{name}" for name in inodes.columns)
+    of_blocks = {f"blocks.{name}" for name in state.blocks.columns}
+    if any(inodes.first_blocks) or state.blocks.writing or of_blocks & found:
+        needed |= of_blocks
+    if inodes.modes.count(0) > 1:  # Inode 0 is never used, and never free.
+        needed.add("free")
+    if names.strip(b"/\0"):
+        needed.add("children")
+    return needed
+
+
+def _unreadable(fault: str) -> HowdahError:
+    return HowdahError(
+        f"the NameNode's image {fault}, so it was not loaded and nothing was deleted: run the "
+        "Howdah that wrote it, or restore a copy with `hdfs namenode -importCheckpoint`"
+    )
 
 
 def _pages(names: bytes, children: array[int]) -> Iterator[Page]:

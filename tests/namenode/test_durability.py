@@ -3,7 +3,7 @@ from copy import deepcopy
 
 import pytest
 
-from howdah.common.errors import FatalError, Unauthenticated
+from howdah.common.errors import FatalError, HowdahError, Unauthenticated
 from howdah.common.fs_errors import ClusterMismatch
 from howdah.common.journal.frames import NewerFormat
 from howdah.common.journal.survey import JournalDamaged
@@ -123,6 +123,20 @@ def test_newer_formats_are_refused():
         image.load([b"version\x002"])
     with pytest.raises(NewerFormat, match="edit log has format 2"):
         State().replay(Transaction(edits=[{"skip_serials": {"version": 2}}]).SerializeToString())
+
+
+def test_an_image_with_a_section_too_few_or_too_many_is_refused():
+    world = World()
+    world.put("/f")
+    chunks = image.dump(world.core.state)
+    for prefix in [*(chunk.partition(b"\0")[0] for chunk in chunks), b"blocks.", b"inodes."]:
+        with pytest.raises(HowdahError, match=f"image lacks '{prefix.decode()}"):
+            image.load(chunk for chunk in chunks if not chunk.startswith(prefix))
+    with pytest.raises(HowdahError, match="unknown section, 'sizes'"):
+        image.load([*chunks, b"sizes\0data"])
+    world.store.save_checkpoint(world.core.state.txid, [])
+    with pytest.raises(HowdahError, match="but ends at 0"):
+        world.restart()
 
 
 def test_the_rows_of_deleted_blocks_are_reclaimed():
