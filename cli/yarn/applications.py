@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 
 from howdah.cli.generic import UsageError
 from howdah.cli.yarn import command
@@ -10,6 +11,7 @@ from howdah.cli.yarn.command import ABSENT, Command, Options
 from howdah.client.yarn.client import YarnClient, has_ended
 from howdah.common.addresses import console_url
 from howdah.common.errors import EXPECTED, NotFound, describe
+from howdah.common.settings.cluster import CONNECT_PATIENCE_S
 from howdah.common.settings.resourcemanager import PRIORITY_MAX
 from howdah.proto import resourcemanager_pb2 as pb
 
@@ -107,6 +109,8 @@ def master_address(report: pb.ApplicationReport) -> dict[str, str]:
 def _status(yarn: YarnClient, application: str) -> int:
     if not (report := _find(yarn, application)):
         return command.FAILURE
+    if report.state in (pb.KILLED, pb.FAILED) and report.note:
+        report = _amended(yarn, report)
     used = f"{report.memory_mb_seconds} MB-seconds, {report.vcore_seconds} vcore-seconds"
     waiting = report.waiting_reason and f"Waiting: {report.waiting_reason}"
     fields = {
@@ -128,6 +132,16 @@ def _status(yarn: YarnClient, application: str) -> int:
     }
     command.print_report("Application Report", fields)
     return 0
+
+
+def _amended(yarn: YarnClient, report: pb.ApplicationReport) -> pb.ApplicationReport:
+    """A job that was cut short may have committed, which only its files can tell."""
+    from howdah.client.jobs.client import JobClient
+
+    impatient = yarn.config.override({CONNECT_PATIENCE_S.key: "0s"})
+    with suppress(*EXPECTED), JobClient(impatient) as jobs:
+        jobs.status(report.id)  # It tells the ResourceManager what it finds.
+    return yarn.application(report.id)
 
 
 def _kill(yarn: YarnClient, applications: list[str]) -> int:

@@ -40,9 +40,9 @@ def test_the_rename_decides_a_job_that_is_killed_as_it_commits(has_renamed, tria
     client.yarn.kill(application_of(handle.id))
 
     state = pb.SUCCEEDED if has_renamed else pb.KILLED
-    assert client.status(handle.id).state == state
     report = trial.cluster.run("yarn", "application", "-status", application_of(handle.id)).stdout
     assert f"Final-State : {pb.State.Name(state)}\n" in report
+    assert client.status(handle.id).state == state
     assert list(handle.follow())[-1].state == state
     assert trial.names(trial.folder) == ["in", "out"][: 1 + has_renamed]
     if has_renamed:
