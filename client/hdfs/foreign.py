@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import os
 import posixpath
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -28,6 +29,9 @@ from howdah.common.settings.tables import S3_ACCESS_KEY, S3_ENDPOINT, S3_SECRET_
 _MARKER = ".howdah-folder"
 #: What says that a folder is whole. They are the first to leave it, and the last to arrive.
 _SEALS = (SUCCESS_NAME, _MARKER)
+_CLAIM_PREFIX = ".howdah-claim-"
+_CLAIM_PATIENCE_S = 10.0
+_CLAIM_POLL_S = 0.1
 _BLOCK_BYTES = 16 * 1024**2
 _S3_OPTIONS = {"endpoint_url": S3_ENDPOINT, "key": S3_ACCESS_KEY, "secret": S3_SECRET_KEY}
 
@@ -100,13 +104,18 @@ class ForeignFileSystem(BaseFileSystem):
         # If the marker is still there, nobody had begun to take files away as they were listed.
         if f"/{_MARKER}" not in (seals := self._seals_in(tree)):
             raise os_error(errno.ENOENT, self.qualify(top.path), "it is being moved or deleted")
-        if overwrite and self.exists(f"{self.absolute(target)}/{SUCCESS_NAME}"):
-            self.delete(target, recursive=True)
-        if self.exists(target):
-            raise os_error(errno.EEXIST, self.qualify(target))
         if mark_success:
             seals[f"/{SUCCESS_NAME}"] = b""
-        self._move(tree, seals, self.absolute(target))
+        target = self.absolute(target)
+        if self.exists(target):
+            self._check_replaceable(target, overwrite)
+        with self._claiming(target):
+            old = self._tree(self.stat(target))[:-1]
+            if old := [entry for entry in old if not _is_claim(entry, target)]:
+                self._check_replaceable(target, overwrite)  # It may have come meanwhile.
+            for entry in old:
+                self._remove(entry)
+            self._move(tree, seals, target)
 
     def delete(self, path: PathLike, *, recursive: bool = False, missing_ok: bool = False) -> None:
         status = self.stat_or_none(path) if missing_ok else self.stat(path)
@@ -138,6 +147,37 @@ class ForeignFileSystem(BaseFileSystem):
         with self._naming(path) as native:
             self._make_parent(native)
             return cast(BinaryIO, self._fs.open(native, "ab" if kind == "a" else "wb"))
+
+    def _check_replaceable(self, output: str, overwrite: bool) -> None:
+        if not (overwrite and self.exists(f"{output}/{SUCCESS_NAME}")):
+            raise os_error(errno.EEXIST, self.qualify(output))
+
+    @contextmanager
+    def _claiming(self, folder: str) -> Iterator[None]:
+        """Keeps other commits out. Few stores can create a file exclusively, so none is asked to.
+
+        Each commit leaves a claim and then lists the claims, so of any two, at least one sees the
+        other. It goes on only if it sees none. If both do, the lower name waits for the other to
+        give way. A claim never expires, since its owner may only be slow.
+        """
+        own = f"{folder}/{_CLAIM_PREFIX}{os.urandom(16).hex()}"
+        try:
+            self.write_bytes(own, b"")
+            deadline_s = time.monotonic() + _CLAIM_PATIENCE_S
+            while rivals := self._claims(folder) - {own}:
+                if min(rivals) < own or time.monotonic() > deadline_s:
+                    problem = (
+                        "another job is putting its output here; choose another. If no such job "
+                        f"is running, one was cut short: delete {self.qualify(min(rivals))}"
+                    )
+                    raise os_error(errno.EBUSY, self.qualify(folder), problem)
+                time.sleep(_CLAIM_POLL_S)
+            yield
+        finally:
+            self.delete(own, missing_ok=True)
+
+    def _claims(self, folder: str) -> set[str]:
+        return {entry.path for entry in self._children(folder) if _is_claim(entry, folder)}
 
     # One name at a time, since fsspec's recursive calls take names for patterns.
 
@@ -209,6 +249,10 @@ class ForeignFileSystem(BaseFileSystem):
         except Exception as error:  # Each store's library has classes of its own.
             code = errno.EACCES if isinstance(error, PermissionError) else errno.EIO
             raise os_error(code, uri, str(error)) from None
+
+
+def _is_claim(entry: FileStatus, folder: str) -> bool:
+    return entry.path.startswith(f"{folder}/{_CLAIM_PREFIX}")
 
 
 def _options(scheme: str, config: Config) -> dict[str, Any]:

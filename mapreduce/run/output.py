@@ -32,7 +32,10 @@ def check_replaceable(fs: BaseFileSystem, existing: FileStatus, overwrite: bool)
     """Raises FileExistsError unless `overwrite` is set and this is an earlier job's output."""
     is_output = existing.is_dir and fs.exists(f"{existing.path}/{SUCCESS_NAME}")
     if not is_output:
-        problem = "it is not an earlier job's output, so it is never replaced; choose another"
+        problem = (
+            "it is not an earlier job's output, or not a whole one, so it is never replaced; "
+            "choose another, or delete it"
+        )
     elif not overwrite:
         problem = "choose another, or replace it with --overwrite"
     else:

@@ -2,13 +2,16 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from threading import Barrier, RLock
 
 import pytest
 import requests
 
+from howdah.client.hdfs.foreign import ForeignFileSystem
 from howdah.client.hdfs.local import LocalFileSystem
 from howdah.client.hdfs.uris import FileSystems
 from howdah.common.config import Config
@@ -196,6 +199,95 @@ def s3(tmp_path, monkeypatch):
             yield [f"-Dfs.s3a.{name}={value}" for name, value in keys.items()]
         finally:
             server.kill()
+
+
+@pytest.fixture(params=["memory", pytest.param("s3", marks=pytest.mark.interop)])
+def connect(request, tmp_path):
+    """Gives a new client of one store."""
+    url, settings = f"memory://{tmp_path.name}", {}
+    if request.param == "s3":
+        options = request.getfixturevalue("s3")
+        url, settings = "s3://bucket", dict(each[2:].split("=") for each in options)
+    return lambda: FileSystems(Config(settings), any_url=True).holding(url)
+
+
+def draft(fs, name):
+    """Gives a function that commits it."""
+    fs.mkdirs(f"/{name}")
+    fs.write_bytes(f"/{name}/part-{name}", b"x")
+    return lambda **options: fs.commit_output(f"/{name}", "/out", mark_success=True, **options)
+
+
+def after(monkeypatch, fs, method, action):
+    """Once, when the method next returns."""
+    original = getattr(fs, method)
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(fs, method, original)
+        result = original(*arguments)
+        action()
+        return result
+
+    monkeypatch.setattr(fs, method, interrupted)
+
+
+def output(fs):
+    return [entry.name for entry in fs.listdir("/out")]
+
+
+@pytest.fixture
+def one_call_at_a_time(monkeypatch):
+    """The store in memory is not made for threads."""
+    lock, naming = RLock(), ForeignFileSystem._naming
+
+    @contextmanager
+    def locked(fs, path):
+        with lock, naming(fs, path) as native:
+            yield native
+
+    monkeypatch.setattr(ForeignFileSystem, "_naming", locked)
+
+
+@pytest.mark.usefixtures("one_call_at_a_time")
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_of_two_commits_at_once_exactly_one_wins(connect, monkeypatch, overwrite):
+    if overwrite:
+        draft(connect(), "old")(overwrite=True)
+    clients, together = {name: connect() for name in "ab"}, Barrier(2, timeout=60)
+    commits = {name: draft(fs, name) for name, fs in clients.items()}
+    monkeypatch.setattr("howdah.client.hdfs.foreign._CLAIM_PATIENCE_S", 60)
+    checking = "_check_replaceable" if overwrite else "exists"
+    for fs in clients.values():  # Both find the way free, both claim it, and both see that.
+        for method in (checking, "write_bytes", "_claims"):
+            after(monkeypatch, fs, method, together.wait)
+    with ThreadPoolExecutor(2) as pool:
+        ends = {name: pool.submit(commit, overwrite=overwrite) for name, commit in commits.items()}
+    winner, loser = sorted(ends, key=lambda name: ends[name].exception() is not None)
+    assert ends[winner].exception() is None
+    assert "another job is putting its output here" in str(ends[loser].exception())
+    assert output(connect()) == ["_SUCCESS", f"part-{winner}"]
+
+
+def test_a_commit_that_is_overtaken_adds_nothing(connect, monkeypatch):
+    slow = draft(fs := connect(), "slow")
+    after(monkeypatch, fs, "exists", draft(connect(), "fast"))
+    with pytest.raises(FileExistsError):
+        slow()
+    assert output(fs) == ["_SUCCESS", "part-fast"]
+
+
+@pytest.mark.parametrize("name", ["0", "z"])
+def test_a_claim_that_a_crash_left_is_named(connect, monkeypatch, name):
+    monkeypatch.setattr("howdah.client.hdfs.foreign._CLAIM_PATIENCE_S", 0)
+    draft(fs := connect(), "old")()
+    fs.write_bytes(claim := f"/out/.howdah-claim-{name}", b"")
+    commit = draft(fs, "new")
+    with pytest.raises(OSError, match=re.escape(f"delete {fs.qualify(claim)}")):
+        commit(overwrite=True)
+    fs.delete(claim)
+    assert output(fs) == ["_SUCCESS", "part-old"]
+    commit(overwrite=True)
+    assert output(fs) == ["_SUCCESS", "part-new"]
 
 
 @pytest.mark.interop
