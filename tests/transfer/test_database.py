@@ -235,6 +235,56 @@ def test_values_and_odd_names_survive_a_round_trip(url, format_name, tmp_path):
     )
 
 
+def test_generated_columns_are_computed_anew(url, tmp_path):
+    columns = "(twice int generated always as (2 * n) stored, n int)"
+    sql(url, f"create table t {columns}", f"create table copy {columns}")
+    sql(url, "insert into t (n) values (1), (null)")
+    round_trip(url, "t", "copy", "parquet", tmp_path)
+    assert set(sql(url, "select * from copy")) == {(2, 1), (None, None)}
+    with (
+        exporting(DatabaseOutput(url, "t")) as write,
+        pytest.raises(InvalidRequest, match="computes itself"),
+    ):
+        write(0, [{"twice": 2}])
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("format_name", ["parquet", "csv"])
+def test_identities_and_domains_survive_a_round_trip(pg, format_name, tmp_path):
+    sql(
+        pg,
+        "create domain price as numeric(9,2) not null",
+        'create domain "Cost" as price check (value > 0)',
+        "create domain tags as text[] check (value is not null)",
+        'create table t (id int generated always as identity, p price, c "Cost", tags tags)',
+        "create table copy (like t including all)",
+        "insert into t overriding system value values (7, 0.5, 1.25, '{a,b}')",
+    )
+    round_trip(pg, "t", "copy", format_name, tmp_path)
+    assert sql(pg, "table copy") == sql(pg, "table t")
+
+
+@pytest.mark.interop
+def test_an_update_keeps_identities_and_the_rules_of_domains(pg):
+    sql(
+        pg,
+        "create domain word as text not null default 'unset'",
+        "create table t (id int generated always as identity, name word, note word)",
+        "insert into t (name) values ('a')",
+    )
+    target = DatabaseOutput(pg, "t", update_key="name", insert_missing=True)
+    with exporting(target) as write, pytest.raises(InvalidRequest, match="does not allow null"):
+        target.commit(JOB, [write(0, [{"name": "a", "note": None}])])
+    with exporting(target) as write:
+        rows = [{"id": 8, "name": "a", "note": "new"}, {"id": 9, "name": "b"}, {"name": "c"}]
+        target.commit(JOB, [write(0, rows)])
+    assert sql(pg, "table t order by name") == [
+        (1, "a", "new"),
+        (9, "b", "unset"),
+        (2, "c", "unset"),
+    ]
+
+
 def test_only_the_winning_attempt_counts_and_only_once(url):
     sql(url, "create table t (id int, name text default 'unset')")
     with exporting(target := DatabaseOutput(url, "t")) as write:
@@ -343,6 +393,45 @@ def test_postgresqls_own_types_survive(pg, format_name, tmp_path):
     )
 
 
+@pytest.fixture
+def encoded(pg):
+    """Gives the URL of a new database in an encoding."""
+
+    def create(encoding):
+        with Database(pg).connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.exec_driver_sql("drop database if exists encoded with (force)")
+            connection.exec_driver_sql(
+                f"create database encoded encoding {encoding} locale 'C' template template0"
+            )
+        return pg.replace("/postgres?", "/encoded?")
+
+    return create
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("encoding", ["latin1", "sql_ascii"])
+def test_text_survives_in_a_database_of_another_encoding(encoded, encoding, tmp_path):
+    url = encoded(encoding)
+    sql(url, "create table tä (é text primary key)", "create table copy (like tä)")
+    sql(url, "insert into tä values ('Müller'), ('Ã©'), ('ß')")
+    round_trip(url, "tä", "copy", "parquet", tmp_path)
+    expected = ["Müller", "Ã©", "ß"]
+    assert sorted(pq.read_table(tmp_path / "out")["é"].to_pylist()) == expected
+    assert sorted(text for [text] in sql(url, "table copy")) == expected
+
+
+@pytest.mark.interop
+def test_text_of_no_known_encoding_is_refused_until_the_query_names_it(encoded):
+    sql(
+        url := encoded("sql_ascii"), r"create table t as select convert_from('\xe9', 'sql_ascii') x"
+    )
+    with pytest.raises(InvalidRequest, match='invalid byte sequence for encoding "UTF8": 0xe9'):
+        ranges(DatabaseInput(url, "t"))
+    query = "select convert_from(convert(convert_to(x, 'SQL_ASCII'), 'LATIN1', 'UTF8'), 'UTF8') x from t"
+    assert ranges(DatabaseInput(url, query=query)) == [[{"x": "é"}]]
+
+
 @pytest.mark.interop
 def test_the_servers_settings_neither_round_text_nor_make_it_ambiguous(pg):
     url = f"{pg}&options=-cextra_float_digits%3D0+-cIntervalStyle%3Dsql_standard"
@@ -357,6 +446,8 @@ def test_the_servers_settings_neither_round_text_nor_make_it_ambiguous(pg):
     ("query", "cause"),
     [
         ("select 1 / (99999 - n) x from generate_series(1, 99999) n", "division by zero"),
+        ("select set_config('client_encoding', 'latin1', false), 'é' x", "client_encoding"),
+        ("select set_config('client_encoding', 'latin1', true), 'Ã©' x", "client_encoding"),
         ("select 'infinity'::timestamp x", "cast it to text"),
         ("select '24:00'::time x", "cast it to text"),
         ("select 'NaN'::numeric(5,2) x", "cast it to text"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Sequence
 from datetime import date, datetime, time
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -19,6 +19,10 @@ from howdah.mapreduce.formats.tables.values import (
     spelled,
 )
 
+if TYPE_CHECKING:
+    from sqlalchemy.engine.interfaces import ReflectedColumn
+
+Declared: TypeAlias = "dict[str, ReflectedColumn]"
 #: By column, in order. None leaves a type to the values.
 Types = dict[str, pa.DataType | None]
 
@@ -31,13 +35,13 @@ class Driver:
         self.connection = connection
         self._is_sqlite = connection.dialect.name == "sqlite"
 
-    def declared(self, table: str, schema: str | None) -> dict[str, Any]:
-        """A table's or a view's columns, with their SQL types."""
+    def declared(self, table: str, schema: str | None) -> Declared:
+        """A table's or a view's columns."""
         try:
             columns = sa.inspect(self.connection).get_columns(table, schema)
         except sa.exc.NoSuchTableError:
             raise no_table(table) from None
-        return {column["name"]: column["type"] for column in columns}
+        return {column["name"]: column for column in columns}
 
     def types(self, relation: sa.FromClause) -> Types:
         declared = {}
@@ -55,13 +59,21 @@ class Driver:
             yield batch
             count = min(count * _BATCH_BYTES // (batch.nbytes + 1) + 1, 4 * count, _BATCH_ROWS_MAX)
 
-    def write(self, table: sa.TableClause, rows: pa.RecordBatch, declared: dict[str, Any]) -> None:
+    def write(self, table: sa.TableClause, rows: pa.RecordBatch, declared: Declared) -> None:
         names = rows.column_names
         columns = [self._bindable(name, rows[name], declared.get(name)) for name in names]
         records = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         self.connection.execute(table.insert(), records)
 
-    def _bindable(self, name: str, column: pa.Array, declared: Any) -> list[Any]:
+    def unconstrained(self, column: ReflectedColumn) -> sa.ColumnElement[Any]:
+        """A table that is made from this takes any value of the column's type, and NULL."""
+        return sa.column(column["name"])
+
+    def with_own_ids(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+        """Rows to insert, whose values stand though the database would number them itself."""
+        return sa.select(*columns)
+
+    def _bindable(self, name: str, column: pa.Array, declared: ReflectedColumn | None) -> list[Any]:
         kind = column.type
         if kind == pa.string() and declared is not None:
             if (wanted := self._arrow_type(declared)) in (pa.binary(), pa.bool_()):
@@ -73,7 +85,8 @@ class Driver:
             return [None if item is None else str(item) for item in items]
         return items
 
-    def _arrow_type(self, declared: Any) -> pa.DataType | None:
+    def _arrow_type(self, column: ReflectedColumn) -> pa.DataType | None:
+        declared: Any = column["type"]
         if isinstance(declared, sa.types.NullType):
             return None
         if isinstance(declared, sa.Float):

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from datetime import date, datetime, time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import psycopg
 import pyarrow as pa
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import DOMAIN
+from sqlalchemy.ext.compiler import compiles
 
 from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.formats.tables.csv import as_csv
@@ -28,11 +30,17 @@ from howdah.mapreduce.formats.tables.values import (
 from howdah.mapreduce.shuffle import binary
 from howdah.mapreduce.shuffle.binary import Vector
 from howdah.transfer.database.copy_stream import copied_rows, numbers
-from howdah.transfer.database.generic import Driver, Types, no_table, none_of, unique
+from howdah.transfer.database.generic import Declared, Driver, Types, no_table, none_of, unique
+
+if TYPE_CHECKING:
+    from sqlalchemy.engine.interfaces import ReflectedColumn
 
 _DECIMAL_DIGITS_MAX = 76
 _POWERS_OF_TEN = 10 ** np.arange(NARROW_DIGITS_MAX + 1)
 _NEGATIVE = 0x4000
+_RECODED = (
+    "the query changes client_encoding, but text must come as UTF-8; leave that setting alone"
+)
 _TYPES = {
     "bool": pa.bool_(),
     "int2": pa.int16(),
@@ -89,8 +97,10 @@ class PostgresDriver(Driver):
         except BaseException:
             self.connection.invalidate()  # In the middle of a COPY, it cannot even roll back.
             raise
+        if self._raw.execute("SHOW client_encoding").fetchone() != ("UTF8",):
+            raise InvalidRequest(_RECODED)  # Its text may have passed for UTF-8.
 
-    def write(self, table: sa.TableClause, rows: pa.RecordBatch, declared: dict[str, Any]) -> None:
+    def write(self, table: sa.TableClause, rows: pa.RecordBatch, declared: Declared) -> None:
         names = map(psycopg.sql.Identifier, rows.column_names)
         statement = psycopg.sql.SQL("COPY {} ({}) FROM STDIN CSV").format(
             psycopg.sql.Identifier(*filter(None, [table.schema, table.name])),
@@ -101,10 +111,28 @@ class PostgresDriver(Driver):
         with self._raw.cursor().copy(statement) as copy:
             copy.write(as_csv(rows).cast("B"))
 
+    def unconstrained(self, column: ReflectedColumn) -> sa.ColumnElement[Any]:
+        """A domain brings its constraints along. Beside a NULL, it falls back to its base type."""
+        plain = super().unconstrained(column)
+        is_domain = isinstance(column["type"], DOMAIN)
+        return sa.func.coalesce(plain, sa.null()).label(column["name"]) if is_domain else plain
+
+    def with_own_ids(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
+        return _Overriding(*columns)
+
     def _sql(self, select: sa.Select[Any]) -> str:
         """COPY takes no parameters, so psycopg quotes them."""
         compiled = select.compile(self.connection)
         return psycopg.ClientCursor(self._raw).mogrify(str(compiled), compiled.params)
+
+
+class _Overriding(sa.Select[Any]):
+    inherit_cache = True
+
+
+@compiles(_Overriding)
+def _spell_overriding(select: _Overriding, compiler: Any, **options: Any) -> str:
+    return f"OVERRIDING SYSTEM VALUE {compiler.visit_select(select, **options)}"
 
 
 def _arrow_type(column: psycopg.Column) -> pa.DataType:
@@ -150,9 +178,16 @@ def _column(data: Vector, starts: Vector, ends: Vector, is_null: Vector, kind: A
         unscaled = pa.array(_unscaled(data, starts, is_null, kind.scale), mask=mask)
         return unscaled.view(pa.decimal64(kind.precision, kind.scale)).cast(kind)
     # Every second item of this array is a value, and the others are what lies between them.
-    raw = pa.binary() if kind == pa.binary() else pa.string()
-    stripes = binary.from_parts(np.column_stack([starts, ends]).ravel(), data, raw)
-    return stripes.take(pa.array(np.arange(0, 2 * len(starts), 2), mask=mask)).cast(kind)
+    stripes = binary.from_parts(np.column_stack([starts, ends]).ravel(), data, pa.binary())
+    raw = stripes.take(pa.array(np.arange(0, 2 * len(starts), 2), mask=mask))
+    return raw if kind == pa.binary() else _text(raw).cast(kind)
+
+
+def _text(raw: pa.Array) -> pa.Array:
+    try:
+        return raw.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise InvalidRequest(_RECODED) from None
 
 
 def _unscaled(data: Vector, starts: Vector, is_null: Vector, scale: int) -> Vector:

@@ -24,6 +24,7 @@ from howdah.transfer.database.drivers import driver_for
 if TYPE_CHECKING:
     from howdah.mapreduce.formats.tables.writing import Rows
     from howdah.transfer.database.formats import DatabaseOutput
+    from howdah.transfer.database.generic import Declared
 
 _TAG = "howdah_tag"
 _TAG_LENGTH_MAX = 600
@@ -38,8 +39,19 @@ class Stage:
         self._driver = driver_for(connection)
 
     @cached_property
-    def _declared(self) -> dict[str, Any]:
+    def _declared(self) -> Declared:
         return self._driver.declared(self._output.table, self._output.schema)
+
+    @cached_property
+    def _computed(self) -> set[str]:
+        """The columns that the database works out from the others, whatever a row gives."""
+        return {name for name, column in self._declared.items() if "computed" in column}
+
+    @cached_property
+    def _numbered(self) -> set[str]:
+        """The identity columns that no update may change, and an insert only if it insists."""
+        identities = ((name, column.get("identity")) for name, column in self._declared.items())
+        return {name for name, identity in identities if identity and identity["always"]}
 
     @cached_property
     def _target(self) -> sa.TableClause:
@@ -55,7 +67,8 @@ class Stage:
         self._check_known(self._output.update_key)
         if not self._exists():
             tag = sa.cast(sa.null(), sa.String(_TAG_LENGTH_MAX)).label(_TAG)
-            shape = sa.select(*self._target.c, tag).where(sa.false())
+            columns = map(self._driver.unconstrained, self._declared.values())
+            shape = sa.select(*columns, tag).select_from(self._target).where(sa.false())
             self._connection.execute(shape.into(self._name, schema=self._output.schema))
         if not self._connection.scalar(sa.select(self._stage.c[_TAG]).limit(1)):
             self._connection.execute(self._stage.insert().values({_TAG: _TICKET}))
@@ -70,6 +83,8 @@ class Stage:
             self._check_known(given := batch.column_names)
             if lacking := set(self._output.update_key) - set(given):
                 raise InvalidRequest(f"a row lacks {min(lacking)!r}, which is in the update key")
+            if set(given) <= self._computed:
+                raise InvalidRequest(f"a row has only {given}, which the database computes itself")
             bits = sum(1 << index for index, name in enumerate(self._declared) if name in given)
             tags = pa.repeat(f"{attempt_id}/{bits:x}", len(batch))
             self._driver.write(self._stage, batch.append_column(_TAG, tags), self._declared)
@@ -105,12 +120,14 @@ class Stage:
         for tag in tags:
             by_columns.setdefault(int(tag.partition("/")[2], 16), []).append(tag)
         for bits, alike in by_columns.items():
-            names = [name for index, name in enumerate(self._declared) if bits >> index & 1]
-            is_ours = stage.c[_TAG].in_(alike)
-            if key and (changes := {name: stage.c[name] for name in names if name not in key}):
+            given = (name for index, name in enumerate(self._declared) if bits >> index & 1)
+            names = [name for name in given if name not in self._computed]
+            is_ours, kept = stage.c[_TAG].in_(alike), {*key, *self._numbered}
+            if key and (changes := {name: stage.c[name] for name in names if name not in kept}):
                 self._connection.execute(target.update().values(changes).where(is_ours, *matching))
             if not key or self._output.insert_missing:
-                rows = sa.select(*(stage.c[name] for name in names)).where(is_ours, is_new)
+                select = self._driver.with_own_ids if self._numbered else sa.select
+                rows = select(*(stage.c[name] for name in names)).where(is_ours, is_new)
                 self._connection.execute(target.insert().from_select(names, rows))
 
     def _check_keys(self, is_ours: sa.ColumnElement[bool], is_new: sa.ColumnElement[bool]) -> None:
