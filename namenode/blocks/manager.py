@@ -136,6 +136,7 @@ class BlockManager:
             self.nodes.bury(node)
         self.safe_mode.review()
         self.repair.expire_arrivals()
+        self.repair.expire_moves()
         if not self.safe_mode.reason:
             self.recovery.tick()
         now_s = self._clock.elapsed_s()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,13 @@ _SMALL_BLOCK_LOAD = 1 / 16
 Describe = Callable[[LocatedBlock, int, Sequence[Node]], None]
 
 
+class Move(NamedTuple):
+    """It lasts until the source has deleted its replica, or until the deadline."""
+
+    source: Node
+    deadline_s: float
+
+
 class Repair:
     def __init__(
         self,
@@ -47,8 +55,8 @@ class Repair:
         self.balancer_bytes_per_s = config[settings.BALANCER_BYTES_PER_S]
         #: Blocks to look at, by how many replicas they have in service.
         self._queues: list[OrderedDict[int, None]] = [OrderedDict() for _ in range(_URGENCIES)]
-        #: By block, the nodes that the balancer is moving it from and to.
-        self.moves: dict[int, tuple[Node, Node]] = {}
+        #: The balancer's, by block.
+        self.moves: dict[int, Move] = {}
         #: By block, the last node that failed to send it. Another is tried first.
         self._failed_sources: dict[int, Node] = {}
 
@@ -98,9 +106,16 @@ class Repair:
                 if deadline_s < now_s or restarted in ends or any(n.is_stale for n in ends):
                     self._replicas.stop_expecting(target, block_id)
 
+    def expire_moves(self) -> None:
+        now_s = self._clock.elapsed_s()
+        for block_id, (source, deadline_s) in list(self.moves.items()):
+            if deadline_s < now_s or not source.is_responsive:
+                del self.moves[block_id]
+
     def move(self, source: Node, target: Node, bytes_max: int) -> int:
         """Starts moves that keep each block on as many racks, and returns their size."""
         table, scheduled = self._table, 0
+        deadline_s = self._clock.elapsed_s() + self._copy_timeout_s
         movable = self._census.held_by(source) & ~self._census.held_by(target)
         rows = np.flatnonzero(movable & (view(table.lengths) <= bytes_max))
         largest_first = rows[np.argsort(view(table.lengths)[rows])[::-1]]
@@ -110,7 +125,7 @@ class Repair:
                 break
             fits = length <= min(bytes_max - scheduled, target.remaining)
             if fits and self._may_move(row, source, target):
-                self.moves[table.ids[row]] = (source, target)
+                self.moves[table.ids[row]] = Move(source, deadline_s)
                 self._copy(row, source, target, self.balancer_bytes_per_s)
                 target.remaining -= length
                 scheduled += length
@@ -151,10 +166,12 @@ class Repair:
         if lacking > 0 and not self._replicate(row, holders, live + arriving, lacking, wanted):
             return False
         if not arriving:
-            moved_from, _ = self.moves.pop(block_id, (None, None))
+            move = self.moves.get(block_id)
             if len(live) >= wanted:
                 self._failed_sources.pop(block_id, None)
-                self._trim(row, live, moved_from.number if moved_from else 0)
+                self._trim(row, live, move.source.number if move else 0)
+            if move and not move.source.is_dropping(block_id):
+                del self.moves[block_id]
         return True
 
     def _replicate(

@@ -125,10 +125,7 @@ def move_blocks(call: Call, request: pb.MoveBlocksRequest) -> pb.MoveBlocksRespo
         raise InvalidRequest("blocks can move only between known DataNodes")
     if source and target and all(n.is_responsive and n.in_service for n in (source, target)):
         scheduled = repair.move(source, target, request.bytes)
-    deletions = sum(node.deletions_pending for node in nodes if node.is_responsive)
-    return pb.MoveBlocksResponse(
-        scheduled_bytes=scheduled, moves_in_progress=len(repair.moves) + deletions
-    )
+    return pb.MoveBlocksResponse(scheduled_bytes=scheduled, moves_in_progress=len(repair.moves))
 
 
 def set_balancer_bandwidth(call: Call, request: pb.SetBalancerBandwidthRequest) -> pb.Done:

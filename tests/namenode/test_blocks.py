@@ -227,6 +227,30 @@ def test_a_move_deletes_the_source_only_once_the_target_has_the_block(target_die
     assert world.call(pb.MoveBlocksRequest()).moves_in_progress == 0
 
 
+@pytest.mark.parametrize("lost", ["copies", "delete_ids"])
+def test_a_move_whose_command_is_never_carried_out_ends_by_its_deadline(lost, monkeypatch):
+    world = World(["/a"], {"dfs.namenode.reconstruction.pending.timeout-sec": 20})
+    block = world.put("/f", replication=1)
+    world.add_node()
+    world.run()
+    source, obey = world.nodes["n1"], world.nodes["n1"]._obey
+    monkeypatch.setattr(source, "_obey", lambda batch: getattr(batch, lost) or obey(batch))
+    world.call(pb.MoveBlocksRequest(source_uuid="n1", target_uuid="n2", bytes=100))
+    for in_progress in (1, 0):
+        world.run(15)
+        assert world.call(pb.MoveBlocksRequest()).moves_in_progress == in_progress
+    assert holders(world) == (["n1"] if lost == "copies" else ["n2"])
+    assert "n1" in world.stored_on(block)
+
+
+def test_the_balancer_does_not_wait_for_other_deletions_which_may_never_cease():
+    world = World()
+    world.put("/f")
+    world.delete("/f")
+    assert world.stats().pending_deletion_blocks == 3
+    assert world.call(pb.MoveBlocksRequest()).moves_in_progress == 0
+
+
 def test_safe_mode_lasts_until_the_blocks_are_reported():
     world = World(["/a"])
     world.put("/f")

@@ -147,6 +147,8 @@ class Simulation:
 
     def check(self):
         world, expected = self.world, set()
+        assert not world.call(pb.MoveBlocksRequest()).moves_in_progress
+        assert not world.stats().pending_deletion_blocks
         assert sorted(f"/{name}" for name in world.ls("/")) == sorted(self.flushed)
         for path, length in self.flushed.items():
             file = world.locate(path)
