@@ -73,6 +73,7 @@ async def _serve_pools(
         return len(pools) > 1 and not unjoined
 
     async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
+        stack.callback(leases.close)
         stack.enter_context(daemon.monitor.watching(pools[0].read_metrics))  # The disks are shared.
         for pool in pools:
             stack.enter_context(daemon.monitor.watching(pool.read_problems))

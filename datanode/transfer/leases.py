@@ -6,7 +6,6 @@ A token outlasts its lease, and so can a connection: neither alone may go on cha
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -32,11 +31,12 @@ class Leases:
         self._namenodes: dict[str, Channel] = {}  # By pool.
         self._watched: dict[Connection, tuple[str, Write]] = {}  # Each with its pool.
         self._joined = threading.Condition()
+        self._closed = threading.Event()
 
     def join(self, pool_id: str, namenode: Channel) -> None:
         with self._joined:
             if pool_id not in self._namenodes:
-                threading.Thread(target=self._review_forever, args=(pool_id,), daemon=True).start()
+                threading.Thread(target=self._keep_reviewing, args=(pool_id,), daemon=True).start()
             self._namenodes[pool_id] = namenode
             self._joined.notify_all()
 
@@ -63,10 +63,13 @@ class Leases:
             for index in self._refused(pool_id, writes):
                 connections[index].interrupt()
 
-    def _review_forever(self, pool_id: str) -> None:
+    def close(self) -> None:
+        """Ends the reviews, without waiting for one that is asking a NameNode."""
+        self._closed.set()
+
+    def _keep_reviewing(self, pool_id: str) -> None:
         """Off the writers' threads, so that they outlast a NameNode that is down."""
-        while True:
-            time.sleep(_REVIEW_INTERVAL_S)
+        while not self._closed.wait(_REVIEW_INTERVAL_S):
             with suppress(*EXPECTED, ValueError):  # A closed channel raises ValueError.
                 self.review(pool_id)
 

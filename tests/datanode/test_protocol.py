@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+import threading
 import zlib
 from contextlib import ExitStack, closing, nullcontext
 from random import Random
@@ -67,6 +68,7 @@ def nodes(tmp_path):
         started = [Node(tmp_path / str(n)) for n in range(3)]
         for node in started:
             stack.enter_context(node.listener)
+            stack.callback(node.leases.close)
         yield started
 
 
@@ -239,6 +241,15 @@ def test_a_writer_without_its_lease_loses_its_connection_and_its_unfinished_repl
     for stage in (Stage.STREAMING_RECOVERY, Stage.CLOSE_RECOVERY, Stage.TRANSFER_OPEN):
         assert node.ask(write_request(stage, new_stamp=2)).status == wire.ERROR_ACCESS_TOKEN
     assert node.store.summary(1) == (1, 1024, State.WRITING, False)
+
+
+def test_the_reviews_of_leases_can_be_stopped():
+    before, leases = set(threading.enumerate()), Leases(10)
+    leases.join(POOL, None)
+    (reviewer,) = (it for it in set(threading.enumerate()) - before if "review" in it.name)
+    leases.close()
+    reviewer.join(60)
+    assert not reviewer.is_alive()
 
 
 def test_packets_that_arrive_together_are_each_acknowledged(nodes):
