@@ -31,6 +31,7 @@ ADDRESSES: dict[Setting[str], tuple[str, int]] = {
 }
 # Below the range that the kernel lends to outgoing connections, so restarts find them free.
 _SPARE_PORTS = range(20000, 32000, 3)  # An etcd member takes three.
+_RESERVE_TIMEOUT_S = 1
 
 
 def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False) -> Config:
@@ -84,7 +85,8 @@ def port_finder(host: str) -> Callable[[int], int]:
 
     def free_port(count: int) -> int:
         for first in candidates:
-            if all(_is_free(host, port) for port in range(first, first + count)):
+            others = range(first + 1, first + count)
+            if _reserve(host, first) and all(_is_free(host, port) for port in others):
                 return first
         raise ConfigError(f"cannot listen on {host}: is it this machine's address?")
 
@@ -103,11 +105,32 @@ def _choose_addresses(
 
 def _is_free(host: str, port: int) -> bool:
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
+        socket.create_server((host, port), family=_family(host)).close()
     except OSError:
         return False
     return True
+
+
+def _reserve(host: str, port: int) -> bool:
+    """Keeps clusters that are set up at the same time from choosing one port, if it is free.
+
+    A closed connection lingers on the port for a minute. That stops a plain `bind` like this one,
+    but not a daemon's, which asks for SO_REUSEADDR.
+    """
+    try:
+        with socket.socket(_family(host)) as listener:
+            listener.bind((host, port))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.listen()
+            with socket.create_connection(listener.getsockname()[:2], _RESERVE_TIMEOUT_S):
+                listener.accept()[0].close()  # It lingers at the end that closes first.
+    except OSError:
+        return False
+    return True
+
+
+def _family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
 def _make_secrets(config: Config) -> None:

@@ -101,6 +101,14 @@ def test_a_daemon_that_cannot_start_says_why_and_nothing_is_left_running(tmp_pat
     assert not any(daemon.pid for daemon in cluster.daemons())
 
 
+def test_a_port_that_is_chosen_but_not_yet_in_use_is_not_chosen_again(monkeypatch):
+    port = setup.port_finder("127.0.0.1")(1)
+    monkeypatch.setattr(setup, "_SPARE_PORTS", [port] * 200)
+    with pytest.raises(ConfigError):
+        setup.port_finder("127.0.0.1")(1)
+    socket.create_server(("127.0.0.1", port)).close()
+
+
 def test_a_folder_takes_one_daemon(cluster):
     namenode = cluster.daemon("namenode")
     second = cluster.run("howdah", "daemon", "namenode", check=False)
