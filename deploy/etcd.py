@@ -25,6 +25,7 @@ from howdah.common.members import (
 )
 from howdah.common.security.credentials import ETCD_CA_FILE, ETCD_IDENTITY_FILE
 from howdah.common.settings.failover import ETCD_ADDRESSES, ETCD_QUOTA_BYTES
+from howdah.common.transport import open_port
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,8 @@ async def serve(daemon: Daemon) -> None:
 
 def _flags(daemon: Daemon, addresses: list[str], number: int) -> dict[str, object]:
     own, home = addresses[number - 1], daemon.config.home
-    listening = join_address(daemon.bind_host, split_address(own)[1])
+    with open_port(daemon.bind_host, split_address(own)[1]) as trial:
+        listening = join_address(*trial.getsockname()[:2])  # etcd binds to no host by its name.
     peers = [
         f"{member_name('etcd', each)}=https://{beside(address, PEER_PORT_OFFSET)}"
         for each, address in enumerate(addresses, 1)
