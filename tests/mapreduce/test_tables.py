@@ -243,6 +243,24 @@ def test_fastavro_reads_our_avro():
     )
 
 
+@pytest.mark.parametrize("largest", [0, 127, 128, 256, 2**63, 10**38 - 1])
+def test_avro_holds_decimals_of_every_length_and_sign(largest):
+    numbers = [Decimal(f"{n}e-2") for n in (0, largest, -largest, largest // 300)]
+    rows = pa.record_batch({"d": pa.array([*numbers, None], pa.decimal128(38, 2))})
+    writer = AvroOutput(columns=rows.schema).writer(sink := io.BytesIO(), Config())
+    for part in (rows[1:], rows[-1:], rows[:0]):
+        writer.write_columns(pa.nulls(len(part)), part)
+    writer.finish()
+    found = [row["d"] for row in fastavro.reader(io.BytesIO(sink.getvalue()))]
+    assert found == [*numbers[1:], None, None]
+
+
+def test_avro_holds_maps():
+    rows = [{"m": {"a": 1}}, {"m": None}]
+    data = written(AvroOutput(columns={"m": pa.map_(pa.string(), pa.int64())}), [*enumerate(rows)])
+    assert list(fastavro.reader(io.BytesIO(data))) == rows
+
+
 def test_keys_and_values_become_columns():
     pairs = [(("a", 1), 2.5)]
     assert written(CsvOutput(columns=["k", "n", "v"]), pairs) == b'"k","n","v"\n"a",1,2.5\n'

@@ -428,7 +428,8 @@ def test_text_of_no_known_encoding_is_refused_until_the_query_names_it(encoded):
     )
     with pytest.raises(InvalidRequest, match='invalid byte sequence for encoding "UTF8": 0xe9'):
         ranges(DatabaseInput(url, "t"))
-    query = "select convert_from(convert(convert_to(x, 'SQL_ASCII'), 'LATIN1', 'UTF8'), 'UTF8') x from t"
+    recoded = "convert(convert_to(x, 'SQL_ASCII'), 'LATIN1', 'UTF8')"
+    query = f"select convert_from({recoded}, 'UTF8') x from t"
     assert ranges(DatabaseInput(url, query=query)) == [[{"x": "é"}]]
 
 

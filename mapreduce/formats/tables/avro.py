@@ -9,6 +9,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from howdah.common.compression import Codec, Damaged
 from howdah.common.errors import InvalidRequest
@@ -16,6 +17,7 @@ from howdah.common.extras import optional
 from howdah.mapreduce.formats.base import CHUNK_BYTES, Chunk, Piece
 from howdah.mapreduce.formats.tables.reading import DictChunk
 from howdah.mapreduce.formats.tables.writing import SchemaWriter
+from howdah.mapreduce.shuffle import binary
 from howdah.mapreduce.shuffle.columns import BadRecord
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ fastavro = optional("fastavro", "avro")
 
 _MAGIC = b"Obj\x01"
 _SYNC_BYTES = 16
+_DECIMAL_BYTES = 16
 _BLOCK_BYTES = 64 * 1024
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _CODECS = {"deflate": "deflate", "snappy": "snappy", "bzip2": "bzip2", "zstd": "zstandard"}
@@ -103,7 +106,9 @@ class AvroWriter(SchemaWriter):
 
     def write_rows(self, rows: pa.RecordBatch) -> None:
         rows = pa.record_batch(list(map(_as_stored, rows.columns)), rows.column_names)
-        self._write(rows.to_pylist(maps_as_pydicts="strict"))
+        # Asking for dictionaries makes Arrow several times slower, whether it finds maps or not.
+        may_have_maps = any(map(pa.types.is_nested, rows.schema.types))
+        self._write(rows.to_pylist(maps_as_pydicts="strict" if may_have_maps else None))
 
     def finish(self) -> None:
         if not self._is_declared:
@@ -129,10 +134,21 @@ class AvroWriter(SchemaWriter):
 
 
 def _as_stored(column: pa.Array) -> pa.Array:
-    """Dates and times as Avro's numbers, which saves making objects of them and back."""
+    """Dates, times and decimals in Avro's form, which saves making objects of them and back."""
+    if pa.types.is_decimal128(column.type):
+        return _unscaled_bytes(column)
     if pa.types.is_timestamp(column.type) and column.type.unit == "us":
         return column.view(pa.int64())
     return column.view(pa.int32()) if column.type == pa.date32() else column
+
+
+def _unscaled_bytes(decimals: pa.Array) -> pa.Array:
+    """Big-endian, and all as long as the largest needs."""
+    integers = decimals.view(pa.decimal128(decimals.type.precision))
+    width = int(pc.max(pc.abs(integers)).as_py() or 0).bit_length() // 8 + 1
+    _, data = binary.parts_of(integers.view(pa.binary(_DECIMAL_BYTES)))
+    digits = data.reshape(-1, _DECIMAL_BYTES)[:, width - 1 :: -1].copy()
+    return pc.if_else(decimals.is_valid(), binary.from_rows(digits.view(f"V{width}")[:, 0]), None)
 
 
 def _avro_type(kind: pa.DataType, numbers: Iterator[int]) -> Any:
