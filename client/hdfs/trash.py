@@ -59,8 +59,9 @@ class Trash:
                 self._claim(folder)
             with suppress(*MISSING, FileExistsError):  # Its parent is usually there already.
                 return self._move(path, current + path)
-            target = f"{self._make_parent(current, path)}/{posixpath.basename(path)}"
-            return self._move(path, _stamped(target) if self._fs.exists(target) else target)
+            with suppress(FileNotFoundError):  # A checkpoint may take `Current` away meanwhile.
+                return self._make_place_and_move(path, current)
+            return self._make_place_and_move(path, current)
         except (QuotaExceeded, InvalidRequest) as error:
             raise FileSystemError(_refusal(path, describe(error))) from error
 
@@ -100,6 +101,10 @@ class Trash:
         except ValueError:
             return False
         return made + self.interval_s < time.time()
+
+    def _make_place_and_move(self, path: str, current: str) -> str:
+        target = f"{self._make_parent(current, path)}/{posixpath.basename(path)}"
+        return self._move(path, _stamped(target) if self._fs.exists(target) else target)
 
     def _make_parent(self, current: str, path: str) -> str:
         self._fs.mkdirs(posixpath.dirname(current), permission=_PRIVATE)

@@ -128,6 +128,20 @@ def test_trash_keeps_everything_of_one_name(hdfs, folder):
         trash.put("/user")
 
 
+def test_a_checkpoint_of_the_trash_does_not_fail_a_removal(hdfs, folder, monkeypatch):
+    def make_parent_and_lose_it(current, path):
+        monkeypatch.undo()
+        parent = trash._make_parent(current, path)
+        hdfs.rename(current, f"{folder}/checkpoint")
+        return parent
+
+    trash = Trash(hdfs)
+    hdfs.write_bytes(f"{folder}/x", b"kept")
+    monkeypatch.setattr(trash, "_make_parent", make_parent_and_lose_it)
+    assert hdfs.read_bytes(trash.put(f"{folder}/x")) == b"kept"
+    assert hdfs.exists(f"{folder}/checkpoint")
+
+
 FORKING_SCRIPT = """
 import os, sys
 from howdah.client import FileSystem
