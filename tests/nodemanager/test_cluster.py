@@ -292,7 +292,8 @@ def test_a_container_that_floods_its_log_is_stopped(new_cluster):
     limit = "yarn.nodemanager.container-log-monitor.dir-size-limit-bytes"
     cluster = new_cluster(settings=LIGHT | {limit: "1m"}, roles=YARN)
     with YarnClient(cluster.config) as yarn:
-        report = yarn.wait(submit(yarn, command="head -c 2000000 /dev/zero; sleep 600"))
+        # In one step, so that the size is the same whenever the node looks.
+        report = yarn.wait(submit(yarn, command="truncate -s 2000000 /dev/stdout; sleep 600"))
     assert report.final_status == Final.FAILED
     assert "2,000,000 bytes" in report.diagnostics
     assert limit in report.diagnostics

@@ -9,6 +9,7 @@ import pytest
 
 from howdah.cli import yarn as yarn_command
 from howdah.client.yarn.client import YarnClient
+from howdah.client.yarn.logs import ApplicationLogs
 from howdah.common.config import FILE_NAME
 from howdah.common.errors import AccessDenied, Unauthenticated
 from howdah.common.rpc.channel import Channel
@@ -199,7 +200,9 @@ def test_attempt_container_and_log_commands(yarn, client, sleeper, tmp_path):
     attempt = attempt_id(sleeper, 1)
     assert "Total number of containers :2" in yarn("container", "-list", attempt)
     assert "<memory:128, vCores:1>" in yarn("container", "-status", task)
-    wait_until(lambda: "awake" in yarn("logs", "-containerId", task, "-log_files", "stdout"))
+    with ApplicationLogs(client, sleeper) as logs:  # Until the task has started, it has none.
+        wait_until(lambda: any(log.size for log in logs.files() if log.container == task))
+    assert "awake" in yarn("logs", "-containerId", task, "-log_files", "stdout")
     assert "LogContents:\nke\n" in yarn("logs", "-containerId", task, "-size", -3)
     assert "LogContents:\naw\n" in yarn("logs", "-containerId", task, "-size", 2)
     listed = yarn("logs", "-applicationId", sleeper, "-am", -1, "-show_container_log_info")

@@ -47,7 +47,7 @@ def test_counts_stay_flat(new_cluster):
             assert len(list(yarn.applications())) == REMEMBERED
         for role, folder in [("namenode", "name"), ("resourcemanager", "journal")]:
             wait_until(lambda: files(role, f"{folder}/*-*") <= 5, f"the {role}'s journal")  # noqa: B023
-        assert files("nodemanager", "local/*/*") == 0
+        wait_until(lambda: not files("nodemanager", "local/*/*"), "the jobs' folders to go")
         return count_entries(cluster), footprints(cluster)
 
     entries_before, before = run_and_settle(6)

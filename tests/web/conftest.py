@@ -43,7 +43,9 @@ def start_job(cluster, files):
 
 @pytest.fixture(scope="session")
 def skewed_job(start_job):
-    handle, application = start_job(jobs.Skewed, name="skewed", params={"db.password": "hunter2"})
+    # Tests count its attempts, and on a busy machine the skewed reducer would get a second.
+    params = {"db.password": "hunter2", "mapreduce.reduce.speculative": False}
+    handle, application = start_job(jobs.Skewed, name="skewed", params=params)
     handle.wait()
     return application
 
