@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.job import Pairs
 from howdah.mapreduce.shuffle.aggregates import Aggregator
 from howdah.mapreduce.shuffle.columns import to_objects
@@ -18,32 +17,11 @@ from howdah.mapreduce.shuffle.combining import folded, piled
 from howdah.mapreduce.shuffle.records import Records
 from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Groups, Sorted
 from howdah.mapreduce.task.running import Place
+from howdah.mapreduce.task.values import guard_for
 
 Step: TypeAlias = Callable[[Any, Iterable[Any]], Pairs]
 
 _KEYS_AT_ONCE = 16 * 1024
-
-
-class Values:
-    """A group's values. A loop gets the plain iterator, so the guard costs nothing for each."""
-
-    __slots__ = ("_is_taken", "_iterator")
-
-    def __init__(self, iterator: Iterator[Any]) -> None:
-        self._iterator = iterator
-        self._is_taken = False
-
-    def __iter__(self) -> Iterator[Any]:
-        if self._is_taken:
-            raise InvalidRequest(
-                "a key's values stream, and this is a second loop over them; begin with "
-                "`values = list(values)` to read them again, or `values = iter(values)` to read on"
-            )
-        self._is_taken = True
-        return self._iterator
-
-    def __next__(self) -> Any:
-        return next(self._iterator)
 
 
 def reduce_calls(reduce: Step, batches: Iterator[Groups], place: Place) -> Iterator[Pairs]:
@@ -88,7 +66,7 @@ def _tallied_calls(
         some = tallies.slice(start, start + _KEYS_AT_ONCE)
         values = list(map(repeat, repeat(value), some.values.field(0).to_pylist()))
         keys = place.follow_groups("combining", to_objects(some.key_column()), values)
-        yield map(combine, keys, map(Values, values))
+        yield map(combine, keys, map(guard_for(combine), values))
 
 
 class _Caller:
@@ -96,6 +74,7 @@ class _Caller:
 
     def __init__(self, step: Step, verb: str, place: Place, batches: Iterator[Groups]) -> None:
         self._step = step
+        self._guard = guard_for(step)
         self._verb = verb
         self._place = place
         self._batches = batches
@@ -108,10 +87,11 @@ class _Caller:
         self._load()
         while self._keys:
             keys = self._place.follow_groups(self._verb, self._keys, self._values)
-            yield map(self._step, islice(keys, len(self._keys) - 1), map(Values, self._values))
+            guarded = map(self._guard, self._values)
+            yield map(self._step, islice(keys, len(self._keys) - 1), guarded)
             key = next(keys)
             parts = self._parts_of_last_group(key)
-            yield [self._step(key, Values(chain.from_iterable(parts)))]
+            yield [self._step(key, self._guard(chain.from_iterable(parts)))]
             deque(parts, maxlen=0)  # The job need not read all of its values.
 
     def _parts_of_last_group(self, key: Any) -> Iterator[Iterator[Any]]:

@@ -1,6 +1,7 @@
 """Mistakes that would otherwise give a wrong result without a word."""
 
-from itertools import islice
+import itertools
+from itertools import chain, islice
 
 import pytest
 
@@ -35,6 +36,50 @@ def test_a_second_loop_over_values_fails(step, read, pairs):
 def test_reading_on_from_where_it_stopped_is_allowed(read):
     pairs = [("a", 1), ("b", 2), ("b", 3), ("b", 4), ("c", 5)]
     assert run_job(job_with("reduce", read), pairs) == [("a", 1), ("b", 9), ("c", 5)]
+
+
+def first_and_rest(self, key, marks):
+    first = next(iter(marks))
+    yield key, sum(chain([first], marks))
+
+
+def head_and_rest(self, key, marks):
+    head = list(itertools.islice(marks, 2))
+    return [(key, sum(head) + sum(mark for mark in marks))]
+
+
+def slice_by_slice(self, key, marks):
+    total = 0
+    while some := list(islice(marks, 2)):
+        total += sum(some)
+    yield key, total
+
+
+@pytest.mark.parametrize("step", ["reduce", "combine"])
+@pytest.mark.parametrize("method", [first_and_rest, head_and_rest, slice_by_slice])
+@pytest.mark.parametrize("marks", [[1, 1, 1, 1, 1], [1, 2, 3, 4, 5]])
+def test_a_loop_goes_on_after_a_step_however_few_values_are_left(step, method, marks):
+    # So many groups that the interpreter specializes the method's calls on the way.
+    groups = {key: marks[: key % 5 + 1] for key in range(200)}
+    pairs = [(key, mark) for key, some in groups.items() for mark in some]
+    expected = [(key, sum(some)) for key, some in groups.items()]
+    job = type("Stepping", (Job,), {"reduce": method, step: method})
+    assert run_job(job, pairs) == expected
+
+
+@pytest.mark.parametrize(
+    "reduce",
+    [
+        lambda self, key, marks: [(next(iter(marks)), sum(marks) + len(list(marks)))],
+        lambda self, key, marks: [(sum(marks), list(islice(marks, 2)))],
+        lambda self, key, marks: [(list(islice(sorted(marks), 2)), sum(marks))],
+        lambda self, key, marks: [(list(islice(marks, 1, None)), sum(marks))],
+        lambda self, key, marks: [(next(marks) + sum(iter(marks)), sum(marks))],
+    ],
+)
+def test_a_step_does_not_excuse_a_second_pass(reduce):
+    with pytest.raises(TaskFailed, match="second loop"):
+        run_job(type("Stepping", (Job,), {"reduce": reduce}), [("a", 1), ("a", 2), ("a", 3)])
 
 
 def returns_a_record(self, key, value):
