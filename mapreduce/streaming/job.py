@@ -48,6 +48,8 @@ class StreamingJob(Job):
     steps: Steps
     #: Whether the keys are lines' offsets, which sort and are partitioned as numbers.
     has_offset_keys: bool
+    #: Whether one mapper process reads all of a map's files.
+    joins_files: bool
 
 
 class _WithoutPhase(OutputFormat):
@@ -113,6 +115,7 @@ def define_job(
     attributes = {
         "steps": steps,
         "has_offset_keys": has_offset_keys,
+        "joins_files": input_name == "CombineTextInputFormat",
         "input_format": input_format,
         "output_format": _OUTPUT_FORMATS[output_name](),
     }

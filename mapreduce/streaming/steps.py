@@ -71,9 +71,13 @@ class TaskSteps:
     def _run_mappers(
         self, command: str, pieces: Iterable[tuple[Piece, Iterable[Chunk]]]
     ) -> Generator[bytes]:
-        """Each file gets a process, whose environment names it. Their lines share batches."""
+        """A process's environment names the file that it begins on. Their lines share batches."""
+        pieces = iter(pieces)
         for piece, chunks in pieces:
             doing = f"mapping {piece.uri}:{piece.start}+{piece.length}" if piece.uri else "mapping"
+            if self._job.joins_files and len(self._job.input_files) > 1:
+                doing += " and the files after it"
+                chunks = chain(chunks, chain.from_iterable(later for _, later in pieces))
             blocks = starmap(self._map_input, map(_columns, chunks))
             yield from self._run(command, blocks, doing, input_variables(piece))
 

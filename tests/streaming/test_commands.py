@@ -260,6 +260,16 @@ def test_reporter_lines_and_the_environment(job):
     assert "\tOwn\n\t\tlines=200000\n\t\tlast=2\n" in log
 
 
+def test_combined_input_gives_one_mapper_all_of_a_maps_files(job):
+    job.write("in/b", b"unended")
+    job.write("in/c.gz", gzip.compress(b"packed\n"))
+    job.run(
+        *("-inputformat", f"{LIB}.CombineTextInputFormat", "-reducer", "NONE"),
+        *("-mapper", "sh -c 'echo ${map_input_file##*/} $(cut -f2)'"),
+    )
+    assert job.text == b"a 10 2 1 unended packed\t\n"
+
+
 def test_other_formats_give_the_mapper_keys_too(job):
     job.write("in/a", b"k\tv\nj\n")
     job.run(
