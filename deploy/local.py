@@ -139,6 +139,13 @@ class LocalDaemons:
                 states[daemon] = "running" if state == "unreachable" else state
         return states
 
+    def node_problems(self) -> dict[str, str]:
+        """Why a NodeManager that runs takes no containers, by node."""
+        from howdah.client.yarn.client import YarnClient
+
+        with YarnClient(self.config) as yarn:
+            return {it.node.name: it.problem for it in yarn.nodes() if it.state == it.UNHEALTHY}
+
     def _masters(self) -> list[tuple[str, str]]:
         roles = list(MASTER_ROLES)
         if is_highly_available(self.config):

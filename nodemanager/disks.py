@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 import os
 import shutil
 import tempfile
@@ -13,6 +14,8 @@ from typing import NamedTuple
 from howdah.common.errors import ConfigError, describe
 from howdah.common.settings.nodemanager import DISK_FREE_MB_MIN, LOCAL_DIRS
 from howdah.nodemanager.accounts import make_passable
+
+log = logging.getLogger(__name__)
 
 _MB = 1024 * 1024
 
@@ -55,7 +58,10 @@ class Disks:
         return choices[next(self._turns) % len(choices)]
 
     def check(self) -> None:
-        self.faults = {folder: fault for folder in self.folders if (fault := self._probe(folder))}
+        faults = {folder: fault for folder in self.folders if (fault := self._probe(folder))}
+        if faults.keys() != self.faults.keys():
+            log.warning("disks: %s", [fault.reason for fault in faults.values()] or "sound")
+        self.faults = faults
 
     def _probe(self, folder: Path) -> Fault | None:
         try:

@@ -226,7 +226,6 @@ class Node:
         disks, before = self._disks, self._disks.faults
         await asyncio.to_thread(disks.check)
         if disks.faults.keys() != before.keys():
-            log.warning("disks: %s", [fault.reason for fault in disks.faults.values()] or "sound")
             self.has_news.set()
         for run in self._runs.values():
             folder = self.applications[run.container.application].folder

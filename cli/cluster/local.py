@@ -41,6 +41,9 @@ def up(argv: list[str]) -> int:
     print(f"Howdah is up, with {nodes} node{'s' * (nodes > 1)}, in {daemons.config.home}")
     print(f"  files    {daemons.config[DEFAULT_FS]}")
     print(f"  console  {sign_in_link(daemons.config)}")
+    for node, problem in daemons.node_problems().items():
+        remedy = "Mend that folder, or name another in cluster.yaml and restart."
+        print(f"But {node} takes no jobs: {problem}. {remedy}", file=sys.stderr)
     if advice := path_advice():
         print(advice, file=sys.stderr)
     if was_running and options.definitions:

@@ -75,6 +75,14 @@ def test_up_says_when_hdfs_is_another_program(cluster, tmp_path):
     assert f"{tmp_path}/hdfs, which is not Howdah's: put {sys.prefix}/bin first" in advice
 
 
+@pytest.mark.slow
+def test_up_and_the_log_say_when_a_node_cannot_write_its_folder(new_cluster):
+    cluster = new_cluster(settings={"yarn.nodemanager.local-dirs": "/proc/howdah"})
+    assert "node1 takes no jobs: /proc/howdah/" in cluster.run("howdah", "up").stderr
+    log = cluster.daemon("nodemanager", "node1").folder / "daemon.log"
+    assert "cannot be written" in log.read_text()
+
+
 def test_workers_that_are_started_by_hand_are_among_the_daemons(tmp_path):
     config = setup.prepare(Config(home=tmp_path))
     folders = {daemon.folder for daemon in LocalDaemons(tmp_path).all()}
