@@ -116,11 +116,20 @@ async def _run(flags: dict[str, object]) -> None:
     try:
         async for line in process.stdout:
             log.warning("%s", last_words := line.decode(errors="replace").rstrip())
-        raise HowdahError(f"etcd exited with status {await process.wait()}: {last_words}")
+        raise HowdahError(f"etcd exited with status {await process.wait()}: {_cause(last_words)}")
     finally:
         with suppress(ProcessLookupError):
             process.terminate()
         await process.communicate()
+
+
+def _cause(last_words: str) -> str:
+    if "has already been bootstrapped" in last_words:
+        return (
+            "this member's folder is empty, and the others have known it with data. "
+            'Follow "Replacing an etcd member" in docs/high-availability.md'
+        )
+    return last_words
 
 
 def _answers(member: Etcd) -> bool:
