@@ -112,6 +112,18 @@ def text_column(items: Sequence[Any]) -> pa.Array | None:
     return from_parts(offsets, data, pa.string())
 
 
+def decoded(texts: pa.Array, errors: str) -> pa.Array:
+    """The column for strings that may not be UTF-8. `errors` is as for `bytes.decode`."""
+    if parts_of(texts)[1].max(initial=0) < 0x80:
+        return texts
+    try:
+        texts.validate(full=True)
+    except pa.ArrowInvalid:
+        raw = texts.view(pa.binary()).to_pylist()
+        return to_column([None if text is None else text.decode(errors=errors) for text in raw])
+    return texts
+
+
 def constant_column(item: Any, rows: int) -> pa.Array:
     if item is None:
         return pa.nulls(rows)

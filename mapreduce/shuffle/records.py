@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from howdah.common.errors import HowdahError
 from howdah.mapreduce.shuffle.binary import Vector, as_binary, drop_first_byte
-from howdah.mapreduce.shuffle.columns import concatenate, row_bytes
+from howdah.mapreduce.shuffle.columns import concatenate, decoded, row_bytes, to_objects
 
 _HEADER = struct.Struct(">3sBIQ")  # The magic, the version, and the sizes of schema and batch.
 _MAGIC = b"HSF"
@@ -43,7 +43,9 @@ class Records:
         column = column if rows is None else column.take(rows)
         if self.keys is not None:
             return column
-        return as_binary(column).view(pa.string()) if self._is_text() else drop_first_byte(column)
+        if self._is_text():
+            return decoded(as_binary(column).view(pa.string()), "surrogatepass")
+        return drop_first_byte(column)
 
     def position(self, row: int) -> tuple[bytes, bytes]:
         """Compares as the record does."""
@@ -60,13 +62,10 @@ class Records:
     def concatenate(batches: Sequence[Records]) -> Records:
         if len(batches) == 1:
             return batches[0]
-        implies_keys = all(batch.keys is None for batch in batches) and (
-            len({batch._is_text() for batch in batches}) == 1
-        )
         return Records(
             concatenate([batch.group for batch in batches]),
             None if batches[0].rank is None else concatenate([batch.rank for batch in batches]),
-            None if implies_keys else concatenate([batch.key_column() for batch in batches]),
+            Records._joined_keys(batches),
             concatenate([batch.values for batch in batches]),
         )
 
@@ -75,6 +74,19 @@ class Records:
         batch = pa.record_batch(self._columns())
         schema, body = batch.schema.serialize(), batch.serialize()
         return [_HEADER.pack(_MAGIC, _VERSION, schema.size, body.size) + schema.to_pybytes(), body]
+
+    @staticmethod
+    def _joined_keys(batches: Sequence[Records]) -> pa.Array | None:
+        implied = [batch for batch in batches if batch.keys is None]
+        others = [batch.keys for batch in batches if batch.keys is not None]
+        are_text = {batch._is_text() for batch in implied}
+        if len(are_text) == 1 and not others:
+            return None
+        # Text with a surrogate comes as pickles. A little of it need not make pickles of the rest.
+        is_mostly_text = are_text == {True} and sum(map(len, others)) < sum(map(len, implied))
+        if is_mostly_text and all({*map(type, to_objects(keys))} == {str} for keys in others):
+            return None
+        return concatenate([batch.key_column() for batch in batches])
 
     def _is_text(self) -> bool:
         return bool(self.group[0].as_py() < b"\xf5")  # No tag is lower, and no UTF-8 as high.

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from howdah.mapreduce.job import PairStream
-from howdah.mapreduce.shuffle.binary import parts_of
 from howdah.mapreduce.shuffle.columns import (
     BadRecord,
     constant_column,
+    decoded,
     is_bytes,
     to_column,
     tuple_column,
@@ -80,7 +80,8 @@ def _from_arrow(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_dictionary(kind):
         return _from_arrow(array.dictionary_decode())
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        return _checked_text(array.cast(pa.string()))
+        # Lines reach `map_batch` unchecked, so that bytes which are not UTF-8 can pass through.
+        return decoded(array.cast(pa.string()), "surrogateescape")
     if kind in (pa.int64(), pa.float64()) and array.buffers()[1].is_mutable:
         return pa.concat_arrays([array])  # It may be a view of a numpy array of the job's.
     if kind in _KEPT or (is_bytes(kind) and kind.byte_width and not array.null_count):
@@ -93,17 +94,3 @@ def _from_arrow(array: pa.Array | pa.ChunkedArray) -> pa.Array:
         with suppress(pa.ArrowInvalid):  # Unsigned, and too large.
             return array.cast(pa.int64())
     return to_column(array.to_pylist())
-
-
-def _checked_text(array: pa.Array) -> pa.Array:
-    """Lines reach `map_batch` unchecked, so that bytes which are not UTF-8 can pass through."""
-    if parts_of(array)[1].max(initial=0) < 0x80:
-        return array
-    try:
-        array.validate(full=True)
-    except pa.ArrowInvalid:
-        texts = array.view(pa.binary()).to_pylist()
-        return to_column(
-            [None if text is None else text.decode(errors="surrogateescape") for text in texts]
-        )
-    return array

@@ -2,6 +2,7 @@ import io
 import random
 from bisect import bisect_right
 from collections import Counter
+from http import HTTPMethod
 
 import pyarrow as pa
 import pytest
@@ -10,7 +11,7 @@ from howdah.client.yarn.outputs import OutputUnreachable, Partition
 from howdah.common.errors import HowdahError
 from howdah.mapreduce import Job, NullOutput, counters
 from howdah.mapreduce.shuffle import sorting
-from howdah.mapreduce.shuffle.columns import to_column
+from howdah.mapreduce.shuffle.columns import to_column, to_objects
 from howdah.mapreduce.shuffle.ordering import by_key
 from howdah.mapreduce.shuffle.partitioning import by_hash, choose_boundaries
 from howdah.mapreduce.shuffle.records import Records, read_frames
@@ -106,3 +107,14 @@ def test_one_input_line_may_yield_far_more_than_memory(key_of):
     result = run(Flood, b"go\n", memory=2_000_000)
     assert result.counters["Flood", "bytes"] == 20_000_000
     assert result.counters[counters.SPILLED_RECORDS] >= 400
+
+
+@pytest.mark.parametrize(
+    ("odd_key", "is_text"),
+    [("caf\udce9", True), ("\ud83d\udc18", True), (HTTPMethod.GET, False), (1, False)],
+)
+def test_a_key_that_is_not_utf_8_makes_no_pickles_of_other_batches_keys(odd_key, is_text):
+    batches = [[odd_key, "a"], ["é", "", "b"]]
+    joined = Records.concatenate([by_key(to_column(keys), pa.nulls(len(keys))) for keys in batches])
+    assert repr(to_objects(joined.key_column())) == repr([odd_key, "a", "é", "", "b"])
+    assert (joined.slice(1, 5).key_column().type == pa.string()) == is_text
