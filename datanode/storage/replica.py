@@ -189,6 +189,13 @@ class ReplicaReader(ReplicaFiles):
         for offset in range(start - start % chunk_bytes, end, step):
             yield offset, min(step, end - offset)
 
+    def read(self, offset: int, length: int) -> bytes:
+        """The bytes of a span, unverified."""
+        data = os.pread(self.data, length, offset)
+        if len(data) < length:
+            raise ChecksumError("the replica's data file is cut short")
+        return data
+
     def sums(self, offset: int, length: int) -> bytes:
         """The stored checksums of a span."""
         wanted = length // self.chunk_bytes * CRC_BYTES
@@ -200,9 +207,7 @@ class ReplicaReader(ReplicaFiles):
     def verified(self, start: int, end: int) -> Iterator[tuple[int, memoryview, bytes]]:
         """The offset, bytes and checksums of each span. Raises `ChecksumError` at damage."""
         for offset, length in self.spans(start, end):
-            data = memoryview(os.pread(self.data, length, offset))
-            if len(data) < length:
-                raise ChecksumError("the replica's data file is cut short")
+            data = memoryview(self.read(offset, length))
             sums = self.sums(offset, length)
             checksums.verify(data, sums, self.chunk_bytes, offset)
             yield offset, data, sums

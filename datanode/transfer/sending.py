@@ -9,29 +9,36 @@ from contextlib import closing
 from howdah.common.blocks import checksums
 from howdah.common.blocks.packets import Head
 from howdah.common.blocks.pipeline import Pipeline
-from howdah.common.transport import Connection
+from howdah.common.transport import Connection, delimited
 from howdah.datanode.storage.replica import ReplicaReader
 from howdah.proto import datatransfer_pb2 as wire
 from howdah.proto.hdfs_pb2 import CHECKSUM_CRC32C, CHECKSUM_NULL, DatanodeInfo
 
 #: Hadoop's default. A file's checksum depends on it, so ours is computed afresh with it.
 _HADOOP_CHUNK_BYTES = 512
+#: A range this short leaves in one write, reply and all, so that its reader wakes only once.
+_COPIED_BYTES_MAX = 32 * 1024
 
 
 def send_range(connection: Connection, reader: ReplicaReader, request: wire.ReadBlock) -> None:
-    """The bytes never enter this process on a plain link: the reader verifies them."""
+    """The reader verifies the bytes, so on a plain link a long range never enters this process."""
     reply = wire.Reply(status=wire.SUCCESS)
     reply.read_info.checksum.type = CHECKSUM_CRC32C if request.send_checksums else CHECKSUM_NULL
     reply.read_info.checksum.chunk_bytes = reader.chunk_bytes
     reply.read_info.chunk_offset = request.offset - request.offset % reader.chunk_bytes
-    connection.send_message(reply)
+    unsent = [delimited(reply)]
     head = Head(-1, reply.read_info.chunk_offset)
     for offset, length in reader.spans(request.offset, request.offset + request.length):
         sums = reader.sums(offset, length) if request.send_checksums else b""
         head = Head(head.sequence + 1, offset, length, sums)
-        connection.send(head.pack())
-        connection.send_file(reader.data, offset, length)
-    connection.send(Head(head.sequence + 1, head.end, is_last=True).pack())
+        if length <= _COPIED_BYTES_MAX:
+            unsent += [head.pack(), reader.read(offset, length)]
+        else:
+            connection.send(*unsent, head.pack())
+            connection.send_file(reader.data, offset, length)
+            unsent.clear()
+    unsent.append(Head(head.sequence + 1, head.end, is_last=True).pack())
+    connection.send(b"".join(unsent))
 
 
 class Copier:

@@ -168,6 +168,20 @@ def test_a_damaged_replica_is_not_copied(nodes):
     assert nodes[1].store.summary(1) is None
 
 
+@pytest.mark.parametrize("length", [0, 1, 32_768, 32_769, 2**20 + 1])
+def test_a_read_of_any_length_comes_as_packets_in_order(nodes, length):
+    data, received = some_bytes(length), b""
+    put(nodes[0].store, 1, data)
+    with nodes[0].connect() as connection:
+        request = wire.ReadBlock(header={"base": header()}, offset=0, length=length)
+        operations.send_request(connection, request)
+        operations.receive_reply(connection)
+        while not (head := receive_head(connection, 512)).is_last:
+            assert head.offset == len(received)
+            received += connection.receive(head.length)
+    assert received == data
+
+
 def test_reads_come_in_whole_chunks_and_the_connection_serves_again(nodes):
     put(nodes[0].store, 1, DATA)
     with nodes[0].connect() as connection:
