@@ -62,14 +62,26 @@ async def send_file(
     return await send(request, response, chunks())
 
 
+async def send_content(request: web.Request, path: str, content: bytes) -> web.StreamResponse:
+    """A file that has been read already."""
+    response = attachment(path.rpartition("/")[2])
+    response.content_length = len(content)
+    return await _send_from(request, response, content, ())
+
+
 async def send(
     request: web.Request, response: web.StreamResponse, chunks: Iterator[Chunk]
 ) -> web.StreamResponse:
     """A failure before the first chunk is raised. A later one cuts the connection short."""
-    first = await _in_thread(next, chunks, b"")
+    return await _send_from(request, response, await in_thread(next, chunks, b""), chunks)
+
+
+async def _send_from(
+    request: web.Request, response: web.StreamResponse, first: Chunk, rest: Iterable[Chunk]
+) -> web.StreamResponse:
     if response.content_length == len(first) <= _SMALL_BYTES_MAX:
         return web.Response(body=first, headers=response.headers)  # Leaves in one packet.
-    body = chain([first], chunks)
+    body = chain([first], rest)
     await response.prepare(request)
     transport = request.transport
     if not transport or request.method == "HEAD":
@@ -96,7 +108,7 @@ async def _write_to_socket(stream: socket.socket, chunks: Iterable[Chunk]) -> No
                 stream.sendall(chunk)
 
     try:
-        await _in_thread(write)
+        await in_thread(write)
     except asyncio.CancelledError:
         with suppress(OSError):
             stream.shutdown(socket.SHUT_RDWR)
@@ -109,7 +121,7 @@ async def _write_through_loop(response: web.StreamResponse, chunks: Iterable[Chu
     chunk = next(copies)
     while chunk is not None:
         write = asyncio.wait_for(response.write(chunk), STALL_S_MAX)
-        chunk, _ = await asyncio.gather(_in_thread(next, copies, None), write)
+        chunk, _ = await asyncio.gather(in_thread(next, copies, None), write)
 
 
 async def create_file(
@@ -134,9 +146,9 @@ async def create_file(
         checked(files.write_many([(path, body)], overwrite=overwrite, **options))
 
     if brings_small_body(request) and not block_size:
-        await _in_thread(create_small, await _received(request.content.read()))
+        await in_thread(create_small, await _received(request.content.read()))
     else:
-        await _in_thread(create, _filler(request))
+        await in_thread(create, _filler(request))
 
 
 def brings_small_body(request: web.Request) -> bool:
@@ -149,7 +161,7 @@ async def append_to_file(request: web.Request, files: FileSystem, path: str) -> 
         with files.append(path) as file:
             fill(file)
 
-    await _in_thread(append, _filler(request))
+    await in_thread(append, _filler(request))
 
 
 def check_creatable(files: FileSystem, path: str, *, overwrite: bool) -> None:
@@ -192,5 +204,5 @@ async def _received(reading: Awaitable[bytes]) -> bytes:
         raise InvalidRequest("the request's body broke off") from None
 
 
-async def _in_thread(function: Callable[..., T], *arguments: Any) -> T:
+async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(_THREADS, function, *arguments)

@@ -3,6 +3,7 @@ import random
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import quote, urlsplit
 
@@ -110,6 +111,21 @@ def test_any_range_is_read(site, files, folder):
         for length in (0, 1, 65_536, 65_537):
             response = program.get(op(f"{folder}/a", "OPEN", offset=offset, length=length))
             assert response.content == DATA[offset : offset + length]
+
+
+def test_reads_at_once_each_get_their_own_file_or_refusal(site, files, folder):
+    sizes = [0, 1, 65_536, 65_537, 2**20, 2**20 + 1]
+    contents = {f"{folder}/{size}": DATA[size : 2 * size] for size in sizes}
+    files.write_many(contents.items())
+    files.write_bytes(f"{folder}/private", b"a", permission=0o600)
+    expected, token = contents | {f"{folder}/private": 403, f"{folder}/no": 404}, site.token("ana")
+
+    def read(path):
+        response = site.stranger().get(op(path, "OPEN", delegation=token))
+        return response.content if response.ok else response.status_code
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(read, [*expected] * 3)) == [*expected.values()] * 3
 
 
 def test_what_cannot_be_read_gets_no_redirect(site, files, folder):

@@ -20,6 +20,7 @@ from howdah.web.parameters import Parameters
 from howdah.web.rest.clients import Clients
 from howdah.web.rest.file_operations import OPERATIONS, Call, check_access, status_json
 from howdah.web.rest.grants import GRANT_PARAMETER, Grants
+from howdah.web.rest.small_reads import SmallReads
 from howdah.web.visitor import VISITOR
 
 _GRANT_LIFETIME_S = 600
@@ -35,7 +36,7 @@ class _Redirected(NamedTuple):
 
 
 def routes(grants: Grants) -> list[web.RouteDef]:
-    clients = Clients()
+    clients, small_reads = Clients(), SmallReads()
 
     async def handle(request: web.Request) -> web.StreamResponse:
         visitor, parameters = request[VISITOR], Parameters(request)
@@ -59,6 +60,10 @@ def routes(grants: Grants) -> list[web.RouteDef]:
         operation = _REDIRECTED[key]
         # As behind Hadoop's HttpFS, clients take a file's bytes in place of a redirect.
         is_direct = name == "OPEN" and not parameters.flag("noredirect")
+        if is_direct and _range(parameters) == (0, None):
+            content = await small_reads.read(call.files, call.path)
+            if content is not None:
+                return await transfers.send_content(request, call.path, content)
         if is_direct or GRANT_PARAMETER in request.query or parameters.flag("data"):
             return await operation.serve(request, call)
         if not transfers.brings_small_body(request):
@@ -115,9 +120,12 @@ def _create_options(parameters: Parameters) -> dict[str, int | None]:
     }
 
 
+def _range(parameters: Parameters) -> tuple[int, int | None]:
+    return parameters.number("offset") or 0, parameters.number("length")
+
+
 async def _open(request: web.Request, call: Call) -> web.StreamResponse:
-    offset, length = call.parameters.number("offset") or 0, call.parameters.number("length")
-    return await transfers.send_file(request, call.files, call.path, offset, length)
+    return await transfers.send_file(request, call.files, call.path, *_range(call.parameters))
 
 
 async def _checksum(request: web.Request, call: Call) -> web.StreamResponse:
