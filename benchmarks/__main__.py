@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.bench import PEERS, Bench, Results
 from benchmarks.rows import (
+    batches,
     failover,
     faults,
     growth,
@@ -32,8 +33,8 @@ def _named(*rows: Callable[[Bench], Results]) -> dict[str, Callable[[Bench], Res
 
 
 #: Inputs and interfaces that the product was not shaped around.
-UNTUNED = shapes.ROWS | _named(
-    shapes.real_text_batch,
+UNTUNED = shapes.ROWS | batches.ROWS | streaming.ROWS
+UNTUNED |= _named(
     streaming.real_text_streaming,
     shapes.small_local_job,
     streaming.small_local_streaming,

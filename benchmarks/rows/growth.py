@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import partial
 
 from benchmarks import inputs
 from benchmarks.bench import Bench, Figure, Results
-from benchmarks.rows.shapes import DISTINCT_KEYS, MANY_INPUTS, Shape
+from benchmarks.rows.shapes import DISTINCT_KEYS, FEWER_INPUTS, MANY_INPUTS, Shape
 
 # A child's peak starts at its parent's size, so a small process has to start the command.
 _PRINT_PEAK_KIB = """
@@ -20,8 +19,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 def growth(bench: Bench) -> Results:
     keys = [DISTINCT_KEYS._replace(megabytes=megabytes) for megabytes in (4, 40)]
-    fewer = MANY_INPUTS._replace(megabytes=1.6, arrange=partial(inputs.scatter, count=1000))
-    files = [fewer, MANY_INPUTS]
+    files = [FEWER_INPUTS, MANY_INPUTS]
     yield from _figures(bench, "all keys distinct", ["4 MB", "40 MB"], _job, keys)
     yield from _figures(bench, "small inputs", ["1,000 files", "10,000 files"], _job, files)
     yield from _figures(bench, "`-put`", ["1,000 files", "10,000 files"], _put, files)

@@ -102,11 +102,13 @@ def average(bench: Bench) -> Results:
 
 
 def wordcount_batch(bench: Bench) -> Results:
-    yield batch("word count, batch API", words(bench, 512), "wordcount", bench, must=3)
+    work = words(bench, 512)
+    yield batch("word count, batch API", work, work.example("wordcount", bench.howdah), must=3)
 
 
 def average_batch(bench: Bench) -> Results:
-    yield batch("average by key, batch API", marks(bench, 256), "average", bench, must=3)
+    work = marks(bench, 256)
+    yield batch("average by key, batch API", work, work.example("average", bench.howdah), must=3)
 
 
 def sort(bench: Bench) -> Results:
@@ -150,7 +152,7 @@ def _per_record(title: str, work: Work) -> Comparison:
     return Comparison(title, work.per_record(), peers, 2, warm)
 
 
-def batch(title: str, work: Work, example: str, bench: Bench, must: float | None) -> Comparison:
+def batch(title: str, work: Work, seconds: float, must: float | None) -> Comparison:
     spark, warm = work.on_spark("spark-sql")
     also = warm | work.on_local_files("duckdb")
-    return Comparison(title, work.example(example, bench.howdah), spark, must, also)
+    return Comparison(title, seconds, spark, must, also)

@@ -13,35 +13,35 @@ import numpy as np
 
 from benchmarks import inputs
 from benchmarks.bench import Bench, Comparison, Results, median
-from benchmarks.rows.jobs import CORES, JOBS, Work, batch, words
+from benchmarks.rows.jobs import CORES, JOBS, Work, words
 
 Table = dict[bytes, float]
 
 
 def hot_sums(source: Path) -> Table:
     sums: Counter[bytes] = Counter()
-    for user, mark in _pairs(source):
+    for user, mark in pairs(source):
         sums[b"hot" if int(mark) < 90 else user[-3:].encode()] += int(mark)
     return dict(sums)
 
 
 def checksums(source: Path) -> Table:
     sums: Counter[bytes] = Counter()
-    for key, value in _pairs(source):
+    for key, value in pairs(source):
         sums[key.encode()] += crc32(value.encode())
     return dict(sums)
 
 
 def repr_lengths(source: Path) -> Table:
     sums: Counter[bytes] = Counter()
-    for user, text in _pairs(source):
+    for user, text in pairs(source):
         mark = int(text)
         key = (f"group {user[-3:]}", mark, (user[-3:], mark % 2))[mark % 3]
         sums[str(key).encode()] += len(repr((mark, mark / 4, user, None, [mark, user])[mark % 5]))
     return dict(sums)
 
 
-def _pairs(source: Path) -> Iterator[list[str]]:
+def pairs(source: Path) -> Iterator[list[str]]:
     return (line.split(",") for line in source.read_text().splitlines())
 
 
@@ -53,9 +53,13 @@ class Shape(NamedTuple):
     megabytes: float
     script: str = "wordcount"
     model: Callable[[Path], Table] = inputs.word_counts
-    spark_job: str = ""  # If it is not the script's namesake.
+    peer_job: str = ""  # If it is not the script's namesake.
     arrange: Callable[[Path], Path] = Path
     reducers: int = CORES
+
+    @property
+    def label(self) -> str:
+        return f"{self.title}, {self.megabytes} MB"
 
     @property
     def command(self) -> list[object]:
@@ -64,16 +68,15 @@ class Shape(NamedTuple):
     def source(self, bench: Bench) -> Path:
         return self.arrange(inputs.make(bench.inputs, self.kind, self.megabytes))
 
+    def check(self, bench: Bench, output: Path) -> None:
+        inputs.check_table(self.model, inputs.make(bench.inputs, self.kind, self.megabytes), output)
+
     def work(self, bench: Bench) -> Work:
-        whole = inputs.make(bench.inputs, self.kind, self.megabytes)
-
-        def check(source: Path, output: Path) -> None:
-            inputs.check_table(self.model, whole, output)
-
-        return Work(bench, self.spark_job or self.script, self.source(bench), check)
+        job = self.peer_job or self.script
+        return Work(bench, job, self.source(bench), lambda _, output: self.check(bench, output))
 
     def row(self, bench: Bench) -> Results:
-        yield _compare(bench, f"{self.title}, {self.megabytes} MB", self.work(bench), self.command)
+        yield _compare(bench, self.label, self.work(bench), self.command)
 
 
 def twenty_jobs(bench: Bench) -> Results:
@@ -89,11 +92,6 @@ def twenty_jobs(bench: Bench) -> Results:
     yield _compare(bench, "twenty jobs on 1 kB at once", work, command)
 
 
-def real_text_batch(bench: Bench) -> Results:
-    work = Shape("", inputs.real_text, 64, spark_job="real_words").work(bench)
-    yield batch("real text, 64 MB, batch API", work, "wordcount", bench, must=None)
-
-
 def small_local_job(bench: Bench) -> Results:
     work, command = words(bench, 0.001), ["howdah", "run", JOBS / "wordcount.py"]
     seconds = median(lambda: work.time_locally(command, ["--reducers", CORES]), 5)
@@ -106,27 +104,33 @@ def _compare(bench: Bench, title: str, work: Work, command: list[object]) -> Com
     return Comparison(title, work.time(bench.howdah, command), spark, also=also)
 
 
+REAL_TEXT = Shape("real text", inputs.real_text, 24)
+HOT_KEY = Shape("one hot key, no combiner", inputs.marks, 24, "hot_key", hot_sums)
 DISTINCT_KEYS = Shape("all keys distinct", inputs.distinct_words, 16)
+LONG_VALUES = Shape("megabyte values", inputs.long_values, 64, "long_values", checksums)
+GZIP = Shape(
+    "8 gzip inputs", inputs.text, 16, arrange=partial(inputs.scatter, count=8, gzipped=True)
+)
 MANY_INPUTS = Shape(
     "10,000 small inputs",
     inputs.text,
     16,
-    spark_job="many_inputs",
+    peer_job="many_inputs",
     arrange=partial(inputs.scatter, count=10_000),
 )
+FEWER_INPUTS = Shape(
+    "1,000 small inputs", inputs.text, 1.6, arrange=partial(inputs.scatter, count=1000)
+)
+MANY_REDUCERS = Shape("200 reducers", inputs.text, 16, peer_job="many_reducers", reducers=200)
 _SHAPES = {
-    "real-text": Shape("real text", inputs.real_text, 24),
-    "hot-key": Shape("one hot key, no combiner", inputs.marks, 24, "hot_key", hot_sums),
+    "real-text": REAL_TEXT,
+    "hot-key": HOT_KEY,
     "distinct-keys": DISTINCT_KEYS,
-    "long-values": Shape("megabyte values", inputs.long_values, 64, "long_values", checksums),
+    "long-values": LONG_VALUES,
     "mixed-types": Shape("mixed types", inputs.marks, 16, "mixed_types", repr_lengths),
-    "gzip": Shape(
-        "8 gzip inputs", inputs.text, 16, arrange=partial(inputs.scatter, count=8, gzipped=True)
-    ),
+    "gzip": GZIP,
     "many-inputs": MANY_INPUTS,
-    "many-reducers": Shape(
-        "200 reducers", inputs.text, 16, spark_job="many_reducers", reducers=200
-    ),
+    "many-reducers": MANY_REDUCERS,
 }
 ROWS: dict[str, Callable[[Bench], Results]] = {
     **{name: shape.row for name, shape in _SHAPES.items()},
