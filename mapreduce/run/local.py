@@ -22,7 +22,7 @@ from howdah.common.settings.master import MAP_SPECULATIVE, REDUCE_SPECULATIVE
 from howdah.common.yarn import ONE_HASH_SEED
 from howdah.mapreduce.run.handle import PROGRESS_INTERVAL_S, JobHandle
 from howdah.mapreduce.run.resources import copy_tree
-from howdah.mapreduce.run.spec import LOCAL_MASTER_MODULE, SPEC_FILE, python_command
+from howdah.mapreduce.run.spec import LOCAL_MASTER_MODULE, NO_PYTHON, SPEC_FILE, python_command
 from howdah.proto import mapreduce_pb2 as pb
 from howdah.proto.yarn_pb2 import LocalResource
 
@@ -46,6 +46,8 @@ class LocalJob(JobHandle):
                     _localize(resource, file_systems, folder)
                 (folder / SPEC_FILE).write_bytes(spec.SerializeToString())
                 python = str(folder / spec.python) if spec.python else sys.executable
+                if not os.access(python, os.X_OK):
+                    raise InvalidRequest(NO_PYTHON)
                 home = {"HOWDAH_HOME": str(file_systems.config.home)}
                 self._master = subprocess.Popen(
                     [*python_command(python, LOCAL_MASTER_MODULE), self.id, str(theirs.fileno())],

@@ -14,6 +14,7 @@ SPEC_VERSION = 1
 SPEC_FILE = ".howdah-job"
 #: Where a packed environment is unpacked, in every working folder.
 ENVIRONMENT_FOLDER = ".howdah-environment"
+NO_PYTHON = "the environment has no bin/python at its top; pack it with conda-pack or venv-pack"
 
 MASTER_MODULE = "howdah.mapreduce.master.on_cluster"
 LOCAL_MASTER_MODULE = "howdah.mapreduce.master.local.start"
@@ -38,7 +39,9 @@ def launch_context(spec: JobSpec, module: str) -> LaunchContext:
     """Calls the module's `main`: in the node's warm Python, unless the job has its own."""
     if not spec.python:
         return LaunchContext(entry_point=f"{module}:main", resources=spec.resources)
-    command = shlex.join(["exec", *python_command(spec.python, module)])
+    run = shlex.join(python_command(spec.python, module))
+    complain = f"echo {shlex.quote(NO_PYTHON)} >&2; exit 1"
+    command = f"test -x {shlex.quote(spec.python)} && exec {run}; {complain}"
     return LaunchContext(command=command, resources=spec.resources)
 
 

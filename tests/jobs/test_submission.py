@@ -123,6 +123,12 @@ def test_tasks_run_in_a_packed_environment(trial, tmp_path):
     assert trial.text() == "yes\t600\n"
 
 
+def test_an_environment_that_was_packed_with_its_folder_is_explained(trial, tmp_path):
+    write_tar(tmp_path / "environment.tgz", {"venv/bin/python": ""})
+    with pytest.raises((InvalidRequest, JobFailed), match="no bin/python at its top"):
+        trial.submit(Job, environment=tmp_path / "environment.tgz").wait()
+
+
 def test_a_job_from_a_notebook_takes_its_values_and_local_modules(cluster, new_trial, tmp_path):
     trial = new_trial(cluster)
     (tmp_path / "eager.py").write_text("import deeper\nWORD = deeper.WORD\n")
