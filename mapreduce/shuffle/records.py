@@ -26,6 +26,7 @@ class Records:
     rank: pa.Array | None  # None if a group's records may stay as they come.
     keys: pa.Array | None  # None if `group` is the open encoding of only text, or only bytes.
     values: pa.Array
+    has_surrogates: bool = False  # Whether the text that `group` encodes may not be UTF-8.
 
     def __len__(self) -> int:
         return len(self.group)
@@ -43,9 +44,10 @@ class Records:
         column = column if rows is None else column.take(rows)
         if self.keys is not None:
             return column
-        if self._is_text():
-            return decoded(as_binary(column).view(pa.string()), "surrogatepass")
-        return drop_first_byte(column)
+        if not self._is_text():
+            return drop_first_byte(column)
+        texts = as_binary(column).view(pa.string())
+        return decoded(texts, "surrogatepass") if self.has_surrogates else texts
 
     def position(self, row: int) -> tuple[bytes, bytes]:
         """Compares as the record does."""
@@ -62,11 +64,13 @@ class Records:
     def concatenate(batches: Sequence[Records]) -> Records:
         if len(batches) == 1:
             return batches[0]
+        implies_keys = Records._imply_keys(batches)
         return Records(
             concatenate([batch.group for batch in batches]),
             None if batches[0].rank is None else concatenate([batch.rank for batch in batches]),
-            Records._joined_keys(batches),
+            None if implies_keys else concatenate([batch.key_column() for batch in batches]),
             concatenate([batch.values for batch in batches]),
+            implies_keys and any(it.has_surrogates or it.keys is not None for it in batches),
         )
 
     def to_frame(self) -> list[Any]:
@@ -76,23 +80,22 @@ class Records:
         return [_HEADER.pack(_MAGIC, _VERSION, schema.size, body.size) + schema.to_pybytes(), body]
 
     @staticmethod
-    def _joined_keys(batches: Sequence[Records]) -> pa.Array | None:
+    def _imply_keys(batches: Sequence[Records]) -> bool:
         implied = [batch for batch in batches if batch.keys is None]
         others = [batch.keys for batch in batches if batch.keys is not None]
         are_text = {batch._is_text() for batch in implied}
-        if len(are_text) == 1 and not others:
-            return None
+        if not others:
+            return len(are_text) == 1
         # Text with a surrogate comes as pickles. A little of it need not make pickles of the rest.
         is_mostly_text = are_text == {True} and sum(map(len, others)) < sum(map(len, implied))
-        if is_mostly_text and all({*map(type, to_objects(keys))} == {str} for keys in others):
-            return None
-        return concatenate([batch.key_column() for batch in batches])
+        return is_mostly_text and all({*map(type, to_objects(keys))} == {str} for keys in others)
 
     def _is_text(self) -> bool:
         return bool(self.group[0].as_py() < b"\xf5")  # No tag is lower, and no UTF-8 as high.
 
     def _columns(self) -> dict[str, pa.Array]:
-        columns = {"group": self.group, "rank": self.rank, "keys": self.keys, "values": self.values}
+        group = "loose" if self.has_surrogates else "group"
+        columns = {group: self.group, "rank": self.rank, "keys": self.keys, "values": self.values}
         return {name: column for name, column in columns.items() if column is not None}
 
     def _each(self, change: Callable[[pa.Array], pa.Array]) -> Records:
@@ -139,4 +142,6 @@ def _whole(data: Any, size: int) -> pa.Buffer:
 
 
 def _from_columns(columns: dict[str, pa.Array]) -> Records:
-    return Records(columns["group"], columns.get("rank"), columns.get("keys"), columns["values"])
+    name, group = next(iter(columns.items()))
+    rank, keys = columns.get("rank"), columns.get("keys")
+    return Records(group, rank, keys, columns["values"], has_surrogates=name == "loose")
