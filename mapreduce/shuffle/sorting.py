@@ -7,6 +7,7 @@ After the first round the ties are short, and are worked on in blocks that fit t
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -140,9 +141,7 @@ class _StringSort:
             equal_bits = 64 - varying.bit_length()
             if varying and (equal_bits < 24 or longest <= depth + 8):
                 del starts, lengths
-                words <<= equal_bits
-                sorted_bits = equal_bits + _sort_by_top_bits(rows, is_new, words)
-                depth += min(sorted_bits // 8, 8) if varying << sorted_bits & 2**64 - 1 else 8
+                depth += _sort_by_words(rows, is_new, words, varying)
                 return depth if depth < longest or self._ties_hide_lengths else None
             depth += equal_bits // 8
             if depth >= give_up_at:
@@ -183,10 +182,37 @@ def _sort_by_numbers(rows: Vector, is_new: Vector, numbers: Vector) -> None:
     rows[:] = rows.take(places)
 
 
+def _sort_by_words(rows: Vector, is_new: Vector, words: Vector, varying: int) -> int:
+    """Within each tie, by as many bytes as fit, which it returns. Only `varying` bits differ."""
+    bits = f"{varying:064b}"
+    room = 64 - sum(_bits_of_tie_and_place(is_new))
+    if varying.bit_count() <= room < len(bits.strip("0")):  # As with digits, which use half a byte.
+        _squeeze(words, bits)
+        _sort_by_top_bits(rows, is_new, words)
+        return 8
+    equal_bits = bits.index("1")
+    words <<= equal_bits
+    sorted_bits = equal_bits + _sort_by_top_bits(rows, is_new, words)
+    return sorted_bits // 8 if "1" in bits[sorted_bits:] else 8
+
+
+def _squeeze(words: Vector, bits: str) -> None:
+    """Keeps the bits that are marked 1, side by side at the top of each word."""
+    for first in range(0, len(words), _BLOCK_ROWS):
+        block = words[first : first + _BLOCK_ROWS]
+        loose, block[:] = block.copy(), 0
+        for run in re.finditer("1+", bits):
+            mask = 2 ** (64 - run.start()) - 2 ** (64 - run.end())
+            block |= (loose & mask) << bits.count("0", 0, run.start())
+
+
+def _bits_of_tie_and_place(is_new: Vector) -> tuple[int, int]:
+    return (int(np.count_nonzero(is_new)) - 1).bit_length(), (len(is_new) - 1).bit_length()
+
+
 def _sort_by_top_bits(rows: Vector, is_new: Vector, words: Vector) -> int:
     """Within each tie, by as many bits as fit, which it returns. Overwrites `words`."""
-    place_bits = (len(rows) - 1).bit_length()
-    tie_bits = (int(np.count_nonzero(is_new)) - 1).bit_length()
+    tie_bits, place_bits = _bits_of_tie_and_place(is_new)
     words >>= tie_bits + place_bits
     words <<= place_bits
     words |= np.arange(len(rows), dtype=np.uint32)

@@ -20,7 +20,7 @@ from tests.mapreduce.engine import DiskOutputs, run
 
 
 def random_strings(rng, count):
-    alphabet = rng.choice([b"\0\1", b"ab", b"\0a\xff", bytes(range(256))])
+    alphabet = rng.choice([b"\0\1", b"ab", b"0123456789", b"\0a\xff", bytes(range(256))])
     stems = [bytes(rng.choices(alphabet, k=rng.choice([0, 1, 7, 8, 30, 90]))) for _ in range(3)]
     lengths = rng.choice([[0], [3], [0, 1, 2, 9], [40]])
     return [
@@ -116,5 +116,7 @@ def test_one_input_line_may_yield_far_more_than_memory(key_of):
 def test_a_key_that_is_not_utf_8_makes_no_pickles_of_other_batches_keys(odd_key, is_text):
     batches = [[odd_key, "a"], ["é", "", "b"]]
     joined = Records.concatenate([by_key(to_column(keys), pa.nulls(len(keys))) for keys in batches])
-    assert repr(to_objects(joined.key_column())) == repr([odd_key, "a", "é", "", "b"])
+    [stored] = read_frames(io.BytesIO(b"".join(joined.to_frame())).read)
+    again = Records.concatenate([stored.slice(0, 1), stored.slice(1, 5)])
+    assert repr(to_objects(again.key_column())) == repr([odd_key, "a", "é", "", "b"])
     assert (joined.slice(1, 5).key_column().type == pa.string()) == is_text
