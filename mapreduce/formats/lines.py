@@ -52,16 +52,16 @@ class LineChunk(Chunk):
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             self._ends = line_ends(data)
-        self._data = data  # Every line ends in LF.
+        self.data = data  # Every line ends in LF.
 
     def records(self) -> tuple[list[Any], list[Any]]:
-        lines = self._data.decode(errors="surrogateescape").split("\n")
+        lines = self.data.decode(errors="surrogateescape").split("\n")
         lines.pop()
         return self.offsets.tolist(), lines
 
     def columns(self) -> tuple[pa.Array, pa.Array]:
         bounds = np.concatenate([[0], self._ends]) - np.arange(len(self._ends) + 1)
-        lines = binary.from_parts(bounds, self._data.replace(b"\n", b""), pa.string())
+        lines = binary.from_parts(bounds, self.data.replace(b"\n", b""), pa.string())
         return pa.array(self.offsets), lines
 
 

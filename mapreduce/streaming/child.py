@@ -109,6 +109,14 @@ class _Feeder:
 
     def feed(self) -> int:
         """Writes what fits, and says how much. Closes the pipe when either side has finished."""
+        sent = 0
+        while sent < _TRICKLE_BYTES:  # Or small files would pass for a program that reads slowly.
+            if not (more := self._write()):
+                break
+            sent += more
+        return sent
+
+    def _write(self) -> int:
         self._unsent = self._unsent or next(self._blocks, self._unsent)
         if self._unsent:
             with suppress(BrokenPipeError):

@@ -21,6 +21,7 @@ from howdah.mapreduce.shuffle.key_table import KeyTable
 from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Groups, repeats_much
 
 _PILE_BYTES_MAX = 4 * 1024**2
+_LINE_BYTES_MAX = 4096  # On average. Hashing longer ones costs more than sending them.
 _LOOKUP_ROWS = 64 * 1024
 _NEW_SHARE_MAX = 0.6  # Of a pile's lines. With more, counting costs more than it saves.
 _COUNT_MAX = 2**30  # One more pile cannot take a count past 32 bits.
@@ -47,7 +48,7 @@ def collapse(
     """Lines, with their counts wherever they repeat enough for that to pay."""
     piles = _piles(batches, min(budget_bytes // 32, _PILE_BYTES_MAX))
     for pile in piles:
-        if repeats_much(pile):
+        if pile[0].nbytes < _LINE_BYTES_MAX * len(pile[0]) and repeats_much(pile):
             yield from _tallied(chain([pile], piles), budget_bytes)
         else:
             yield from ((lines, None) for lines in pile)

@@ -12,7 +12,7 @@ from howdah.common.settings import streaming as settings
 from howdah.common.settings.job import LINE_BYTES_MAX
 from howdah.mapreduce.counters import COMBINE_INPUT_RECORDS, REDUCE_INPUT_RECORDS, Counter
 from howdah.mapreduce.formats.base import Chunk, Piece
-from howdah.mapreduce.formats.lines import as_text, join_lines
+from howdah.mapreduce.formats.lines import LineChunk, as_text, join_lines
 from howdah.mapreduce.job import Job
 from howdah.mapreduce.shuffle.columns import to_column
 from howdah.mapreduce.shuffle.sorting import Groups
@@ -78,11 +78,15 @@ class TaskSteps:
             if self._job.joins_files and len(self._job.input_files) > 1:
                 doing += " and the files after it"
                 chunks = chain(chunks, chain.from_iterable(later for _, later in pieces))
-            blocks = starmap(self._map_input, map(_columns, chunks))
+            blocks = map(self._map_input, chunks)
             yield from self._run(command, blocks, doing, input_variables(piece))
 
-    def _map_input(self, keys: pa.Array, values: pa.Array) -> memoryview:
-        keys = pa.nulls(len(keys)) if self._config[settings.MAP_IGNORES_KEY] else keys
+    def _map_input(self, chunk: Chunk) -> memoryview:
+        ignores_keys = self._config[settings.MAP_IGNORES_KEY]
+        if ignores_keys and isinstance(chunk, LineChunk):
+            return memoryview(chunk.data)
+        keys, values = _columns(chunk)
+        keys = pa.nulls(len(keys)) if ignores_keys else keys
         return join_lines(keys, self._config[settings.MAP_INPUT_SEPARATOR], values)
 
     def _counted(self, batches: Iterator[Groups], counter: Counter) -> Iterator[CountedGroups]:

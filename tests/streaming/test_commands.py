@@ -15,6 +15,7 @@ import pytest
 
 from howdah.cli.jobs.streaming import command
 from howdah.common.errors import Unsupported
+from howdah.mapreduce.streaming.child import _Feeder
 from howdah.testing.cluster import wait_until
 from tests.streaming import plain
 
@@ -268,6 +269,13 @@ def test_combined_input_gives_one_mapper_all_of_a_maps_files(job):
         *("-mapper", "sh -c 'echo ${map_input_file##*/} $(cut -f2)'"),
     )
     assert job.text == b"a 10 2 1 unended packed\t\n"
+
+
+def test_small_blocks_are_fed_together_and_not_one_to_a_pause():
+    source, sink = os.pipe()
+    with open(source, "rb") as reader, open(sink, "wb", buffering=0) as pipe:
+        assert _Feeder(pipe, iter([memoryview(b"line\n")] * 100)).feed() == 500
+        assert reader.read() == b"line\n" * 100
 
 
 def test_other_formats_give_the_mapper_keys_too(job):
