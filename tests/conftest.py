@@ -27,6 +27,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     # A run that is told to stop must still tear down its fixtures, or their daemons stay behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
