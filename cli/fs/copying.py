@@ -5,6 +5,8 @@ from __future__ import annotations
 import errno
 import sys
 from collections.abc import Iterator
+from io import BufferedReader
+from typing import cast
 
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.destination import pair_up, single, split_arguments
@@ -59,7 +61,8 @@ def _put_stdin(call: Call, target: Item) -> None:
 
 def _stdin_chunks() -> Iterator[bytes]:
     widen_pipe(sys.stdin)
-    while chunk := sys.stdin.buffer.read(CHUNK_BYTES):
+    # `read` would wait for the rest of a chunk, deaf to a signal that came with its first bytes.
+    while chunk := cast(BufferedReader, sys.stdin.buffer).read1(CHUNK_BYTES):
         yield chunk
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from howdah.cli.fs.catalog import COMMANDS
+from howdah.cli.fs.copying import _stdin_chunks
 from howdah.cli.fs.formatting import human_size
 from howdah.cli.fs.permissions import changed_mode
 from howdah.cli.fs.progress import TransferBar
@@ -325,6 +326,14 @@ def test_an_interrupted_put_leaves_nothing_under_the_name(fs, ending):
         assert put.wait() != 0
     assert staged.name.startswith(".")
     assert [left.name for left in fs.listdir(".")] == [staged.name] * (ending == signal.SIGKILL)
+
+
+def test_input_is_taken_as_it_comes_so_that_no_signal_waits_for_more(monkeypatch):
+    reading, writing = os.pipe()
+    with open(reading) as stdin, open(writing, "wb", buffering=0) as pipe:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        pipe.write(b"so far")
+        assert next(_stdin_chunks()) == b"so far"
 
 
 def test_a_terminal_gets_a_progress_bar():
