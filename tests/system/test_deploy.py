@@ -4,10 +4,12 @@ import signal
 
 import pytest
 
+from howdah.testing.cluster import wait_until
 from tests.chaos import faults
 from tests.system.site import OPERATOR, WORKER, new_site
 
 pytestmark = [pytest.mark.root, pytest.mark.timeout(600)]
+ROLES = ["namenode", "resourcemanager", *WORKER]
 
 
 def test_a_cluster_grows_is_diagnosed_shrinks_and_stops(installation, tmp_path):
@@ -45,4 +47,7 @@ def test_a_cluster_grows_is_diagnosed_shrinks_and_stops(installation, tmp_path):
         assert site.run("hdfs", "dfs", "-cat", "/kept").stdout == "through it all"
 
         deploy("stop")
-        assert [len(site.network.pids(host)) for host in ("h1", "h2", "h3")] == [1] * 3  # sshd.
+        hosts = ("h1", "h2", "h3")
+        assert not [(it, role) for it in hosts for role in ROLES if site.pid(it, role)]
+        # The server's end of an ssh session outlasts the client's.
+        wait_until(lambda: all(len(site.network.pids(it)) == 1 for it in hosts), "sshd alone")

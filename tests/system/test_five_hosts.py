@@ -39,7 +39,8 @@ def test_the_sort_runs_over_tls(site, tmp_path):
     chance = random.Random(8)
     records = [chance.randbytes(100) for _ in range(50_000)]
     (tmp_path / "records").write_bytes(b"".join(records))
-    site.run("hdfs", "dfs", "-put", tmp_path / "records", "/")
+    # Left to chance, three replicas of so few blocks can miss a host.
+    site.run("hdfs", "dfs", f"-Ddfs.replication={len(HOSTS)}", "-put", tmp_path / "records", "/")
     site.run("howdah", "example", "terasort", "/records", "/sorted", "--reducers", 3)
     site.run("hdfs", "dfs", "-getmerge", "/sorted", tmp_path / "sorted", on="h4")
     assert (tmp_path / "sorted").read_bytes() == b"".join(sorted(records))
