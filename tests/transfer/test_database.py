@@ -24,7 +24,7 @@ from howdah.mapreduce.task.attempt import Attempt, Progress
 from howdah.mapreduce.task.mapping import run_map
 from howdah.transfer import DatabaseInput, DatabaseOutput
 from howdah.transfer.database.connection import Database
-from howdah.transfer.database.jobs import export_job, import_job
+from howdah.transfer.database.jobs import export_job, format_of, import_job
 from tests.mapreduce.engine import run_paths
 
 JOB = "job_1_0001"
@@ -283,6 +283,29 @@ def test_an_update_keeps_identities_and_the_rules_of_domains(pg):
         (9, "b", "unset"),
         (2, "c", "unset"),
     ]
+
+
+@pytest.mark.interop
+@pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")
+@pytest.mark.parametrize("shape", [list, pa.RecordBatch.from_pylist])
+def test_lists_fill_arrays_and_json_columns(pg, shape):
+    sql(pg, "create table t (words text[], grid int[][], doc jsonb, unknown point)")
+    rows = [
+        {"words": ['a,"b"\\\n{é}', "NULL", None, ""], "grid": [[1, 2], [3, None]], "doc": [1]},
+        {"words": [], "grid": None, "doc": None},
+    ]
+    with exporting(target := DatabaseOutput(pg, "t")), target._staging(JOB) as stage:
+        stage.enrol("attempt")
+        stage.add("attempt", shape(rows))
+        stage.publish(["attempt"])
+    assert sql(pg, "select words, grid, doc from t order by doc") == [
+        tuple(row.values()) for row in rows
+    ]
+
+
+def test_a_suffix_tells_the_format_in_either_case(tmp_path):
+    (tmp_path / "SALES.CSV").write_text("n\n1\n")
+    assert format_of([str(tmp_path)], FileSystems(Config(), local=True)) == "csv"
 
 
 def test_only_the_winning_attempt_counts_and_only_once(url):

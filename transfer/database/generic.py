@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Generator, Sequence
 from datetime import date, datetime, time
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -38,7 +39,9 @@ class Driver:
     def declared(self, table: str, schema: str | None) -> Declared:
         """A table's or a view's columns."""
         try:
-            columns = sa.inspect(self.connection).get_columns(table, schema)
+            # It warns of each type that it does not know, such as `point`. Those move as they are.
+            with warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
+                columns = sa.inspect(self.connection).get_columns(table, schema)
         except sa.exc.NoSuchTableError:
             raise no_table(table) from None
         return {column["name"]: column for column in columns}

@@ -92,7 +92,7 @@ def format_of(inputs: Iterable[str], file_systems: FileSystems) -> str:
     """By the files' suffixes."""
     found = list_inputs(inputs, file_systems.config, file_systems)
     names = {
-        next((suffix for suffix in status.name.split(".")[:0:-1] if suffix in FORMATS), "")
+        next((suffix for suffix in status.name.lower().split(".")[:0:-1] if suffix in FORMATS), "")
         for _, status in found
     }
     if len(names) != 1 or "" in names:

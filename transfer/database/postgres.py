@@ -7,6 +7,7 @@ which the server takes back unchanged.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Generator
 from datetime import date, datetime, time
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,8 @@ from howdah.mapreduce.formats.tables.values import (
     NARROW_DIGITS_MAX,
     decimal_type,
     is_narrow_decimal,
+    spelled,
+    to_json,
 )
 from howdah.mapreduce.shuffle import binary
 from howdah.mapreduce.shuffle.binary import Vector
@@ -101,6 +104,10 @@ class PostgresDriver(Driver):
             raise InvalidRequest(_RECODED)  # Its text may have passed for UTF-8.
 
     def write(self, table: sa.TableClause, rows: pa.RecordBatch, declared: Declared) -> None:
+        for index, name in enumerate(rows.column_names):
+            if name in declared and isinstance(declared[name]["type"], sa.ARRAY):
+                texts = spelled(rows[name]).cast(pa.string()).to_pylist()
+                rows = rows.set_column(index, name, pa.array(map(_as_array, texts), pa.string()))
         names = map(psycopg.sql.Identifier, rows.column_names)
         statement = psycopg.sql.SQL("COPY {} ({}) FROM STDIN CSV").format(
             psycopg.sql.Identifier(*filter(None, [table.schema, table.name])),
@@ -133,6 +140,23 @@ class _Overriding(sa.Select[Any]):
 @compiles(_Overriding)
 def _spell_overriding(select: _Overriding, compiler: Any, **options: Any) -> str:
     return f"OVERRIDING SYSTEM VALUE {compiler.visit_select(select, **options)}"
+
+
+def _as_array(text: str | None) -> str | None:
+    """A list is spelled as JSON. Other text is left to the server, whose own arrays end in `}`."""
+    try:
+        return _array_item(json.loads(text)) if text and text.endswith("]") else text
+    except json.JSONDecodeError:
+        return text
+
+
+def _array_item(item: Any) -> str:
+    if isinstance(item, list):
+        return "{" + ",".join(map(_array_item, item)) + "}"
+    if item is None:
+        return "NULL"
+    text = item if isinstance(item, str) else to_json(item)
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _arrow_type(column: psycopg.Column) -> pa.DataType:
