@@ -60,9 +60,8 @@ class LineChunk(Chunk):
         return self.offsets.tolist(), lines
 
     def columns(self) -> tuple[pa.Array, pa.Array]:
-        bounds = np.concatenate([[0], self._ends]) - np.arange(len(self._ends) + 1)
-        lines = binary.from_parts(bounds, self.data.replace(b"\n", b""), pa.string())
-        return pa.array(self.offsets), lines
+        ended = binary.from_parts(np.concatenate([[0], self._ends]), self.data, pa.binary())
+        return pa.array(self.offsets), pc.binary_slice(ended, 0, -1).view(pa.string())
 
 
 class KeyValueChunk(Chunk):
