@@ -86,6 +86,13 @@ def test_a_local_run_and_its_overwrite(here, capsys):
     assert "\t\tMap input records=2\n" in printed
 
 
+@pytest.mark.slow
+def test_a_local_task_collects_its_garbage(here):
+    Path("job.py").write_text("import gc\n" + WORD_COUNT.replace("sum(counts)", "gc.isenabled()"))
+    assert howdah(["run", "job.py", "a.txt", "out"]) == 0
+    assert Path("out/part-r-00000").read_text() == "a\tTrue\nb\tTrue\n"
+
+
 def test_overwrite_replaces_nothing_but_an_output_that_holds_no_input(here):
     Path("b.txt").write_text("precious")
     Path("plain").mkdir()

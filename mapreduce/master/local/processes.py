@@ -81,6 +81,7 @@ def _warm_up() -> None:
     Config.load()
     pa.array([1])  # Arrow imports pandas, or looks for it, on its first conversion.
     gc.freeze()  # A collection in a worker would copy every page that it visits.
+    gc.enable()
 
 
 def _serve(master: Connection, submitter: Connection) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import shutil
 import sys
@@ -17,7 +18,8 @@ def main(arguments: list[str]) -> NoReturn:
     job, submitter, folder = arguments[0], Connection(int(arguments[1])), os.getcwd()
     os.set_inheritable(submitter.fileno(), False)
     try:
-        collect_rarely()  # Before the imports, which are most of a small job's time.
+        collect_rarely()
+        gc.disable()  # Until `Workers` has made its imports, which are most of a small job's time.
         import asyncio
         import logging
 
