@@ -27,12 +27,17 @@ def trash_folder(user: str) -> str:
     return f"{home_folder(user)}/{TRASH_NAME}"
 
 
-def split_path(path: str) -> list[bytes]:
-    """The names in an absolute path, in UTF-8. Repeated and trailing slashes count for nothing."""
+def encode_path(path: str) -> bytes:
+    """A local file's name may be any bytes, and then no message can carry it."""
     try:
-        encoded = path.encode()
+        return path.encode()
     except UnicodeEncodeError:
         raise InvalidPath(f"{path!r} is not valid UTF-8; rename it") from None
+
+
+def split_path(path: str) -> list[bytes]:
+    """The names in an absolute path, in UTF-8. Repeated and trailing slashes count for nothing."""
+    encoded = encode_path(path)
     names = encoded.split(b"/")
     if names[0] or not path:
         raise InvalidPath(f"{path[:200]!r} is not an absolute path")

@@ -84,6 +84,7 @@ class CopyList(Source):
         files = []
         for target, (source, status) in _entries(self._roots, file_systems).items():
             if not status.is_dir:
+                _refuse_special(source)
                 files.append(Piece(source, 0, status.size + _FILE_COST_BYTES, status.size))
             elif not file_systems.holding(source).listdir(source):
                 file_systems.holding(target).mkdirs(target)
@@ -207,6 +208,15 @@ class DistCp(Job):
 
     def _fs(self, uri: str) -> BaseFileSystem:
         return self.attempt.file_systems.holding(uri)
+
+
+def _refuse_special(source: str) -> None:
+    """To read a pipe would take for ever."""
+    if source.startswith("file:") and not os.path.isfile(source.removeprefix("file:")):
+        raise InvalidRequest(
+            f"cannot copy {source!r}: it is a pipe, a socket, a device or a broken link; "
+            "move it away, or name the other sources"
+        )
 
 
 def _garbled(source: str, target: str) -> OSError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from howdah.common.fs_paths import encode_path
 from howdah.mapreduce.formats.base import Piece
 from howdah.mapreduce.splits import Split
 from howdah.proto import mapreduce_pb2 as pb
@@ -12,6 +13,8 @@ _INT64_MIN, _INT64_MAX = -(2**63), 2**63 - 1
 
 
 def pack_split(split: Split) -> pb.Split:
+    for piece in split.pieces:
+        encode_path(piece.uri)  # Protobuf's own error would not name the file.
     pieces = [pb.Piece(**piece._asdict()) for piece in split.pieces]
     return pb.Split(pieces=pieces, nodes=split.nodes, racks=split.racks, input=split.input)
 

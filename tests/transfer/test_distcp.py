@@ -92,6 +92,23 @@ def test_copies_that_would_lose_data_are_refused(sources, target, cause, tmp_pat
         distcp([tmp_path / name for name in sources], tmp_path / target, "update")
 
 
+@pytest.mark.parametrize("create", [os.mkfifo, lambda path: path.symlink_to("gone")])
+def test_what_is_no_file_is_refused_before_anything_is_copied(tmp_path, create):
+    create(make(tmp_path / "source", FILES) / "odd")
+    with pytest.raises(InvalidRequest, match="odd': it is a pipe"):
+        distcp([tmp_path / "source"], tmp_path / "target")
+    assert not (tmp_path / "target").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, names are always text")
+def test_a_name_that_is_not_utf8_is_named(command, tmp_path):
+    make(tmp_path / "source", {os.fsdecode(b"caf\xe9"): b"x"})
+    done = command("hadoop", "distcp", "source", "target", code=1)
+    assert r"caf\udce9' is not valid UTF-8; rename it" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 def test_no_source_may_lie_in_the_copy_of_another(tmp_path):
     source, target = make(tmp_path / "x", FILES), make(tmp_path / "y", {"keep/c": b""})
     with pytest.raises(InvalidRequest, match="holds"):
