@@ -12,7 +12,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	mkdir -p .venv/src/howdah
-	for package in $(PACKAGES); do ln -sfn ../../../$$package .venv/src/howdah/$$package; done
+	for name in $(PACKAGES) __main__.py; do ln -sfn ../../../$$name .venv/src/howdah/$$name; done
 	$(PIP) --editable '.[test]'
 	touch $@
 

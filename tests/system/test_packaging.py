@@ -37,7 +37,7 @@ def test_an_installed_copy_runs_a_job(tmp_path, source):
     (tmp_path / "job.py").write_text((ROOT / "benchmarks/jobs/wordcount.py").read_text())
     (tmp_path / "in.txt").write_text("to be or\nnot to be\n")
     try:
-        run("howdah", "up")
+        run("python", "-m", "howdah", "up")
         run("hdfs", "dfs", "-put", "in.txt")
         run("howdah", "run", "job.py", "in.txt", "out")
         assert run("hdfs", "dfs", "-cat", "out/part-r-00000") == "be\t2\nnot\t1\nor\t1\nto\t2\n"
