@@ -65,7 +65,7 @@ format: .venv/linters
 	$(BIN)/ruff format
 
 proto: .venv/linters
-	cd .venv/src && PATH="../bin:$$PATH" python -m grpc_tools.protoc \
+	cd .venv/src && PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc \
 		--proto_path=. --python_out=. --mypy_out=quiet:. howdah/proto/*.proto
 
 docs: install

@@ -1,7 +1,5 @@
 """Runs the chosen rows and prints a Markdown table. Exits with 1 if one misses its floor."""
 
-from __future__ import annotations
-
 import os
 import sys
 from argparse import ArgumentParser

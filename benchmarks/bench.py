@@ -1,7 +1,5 @@
 """One run of the benchmarks: its folders, its clusters, and what a row reports."""
 
-from __future__ import annotations
-
 import shutil
 import statistics
 import tempfile
@@ -9,11 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from benchmarks.systems import Hadoop, Howdah, System
-
-S = TypeVar("S", Howdah, Hadoop)
 
 PEERS = ("hadoop", "spark", "dask", "duckdb")
 
@@ -113,7 +109,7 @@ class Bench(ExitStack):
         yield folder
         shutil.rmtree(folder)
 
-    def _started(self, system: S) -> S:
+    def _started[S: (Howdah, Hadoop)](self, system: S) -> S:
         self.callback(system.stop)
         system.start()
         return system

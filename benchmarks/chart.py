@@ -1,7 +1,5 @@
 """Draws docs/performance.svg from the rows of docs/performance.md that have a ratio and a floor."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator

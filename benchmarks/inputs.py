@@ -1,7 +1,5 @@
 """Seeded inputs, and the checks that an output is the right one for them."""
 
-from __future__ import annotations
-
 import filecmp
 import gzip
 import itertools

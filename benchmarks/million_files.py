@@ -4,8 +4,6 @@ The files are made through the daemon's ordinary calls. Stand-ins for the DataNo
 replicas, so that no block is stored.
 """
 
-from __future__ import annotations
-
 import itertools
 import time
 from array import array

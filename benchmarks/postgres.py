@@ -1,7 +1,5 @@
 """Debian's PostgreSQL, started in a folder of its own and reached by a socket there or over TLS."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

@@ -1,7 +1,5 @@
 """The systems under test, behind one interface: a shell, and a way to run a job."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import shutil

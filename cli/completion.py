@@ -1,7 +1,5 @@
 """`howdah completion`: the scripts for bash and zsh, and the answers that they ask for."""
 
-from __future__ import annotations
-
 import pkgutil
 import re
 import shlex

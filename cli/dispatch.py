@@ -1,7 +1,5 @@
 """Hands a command line to its subcommand, and imports only that one."""
 
-from __future__ import annotations
-
 import io
 import signal
 import sys

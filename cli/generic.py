@@ -1,7 +1,5 @@
 """What Hadoop's commands share: generic options, usage errors and questions."""
 
-from __future__ import annotations
-
 import sys
 
 from howdah.common.config import Config, parse_definitions

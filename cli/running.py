@@ -1,7 +1,5 @@
 """How every command ends: expected failures in one line, and no traceback of ours."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys

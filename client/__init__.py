@@ -1,7 +1,5 @@
 """Libraries that talk to a cluster."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

@@ -1,7 +1,5 @@
 """Asks the members of a pair how they stand, and makes them change places."""
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Where this machine listens, what it tells others, and what may travel in the clear."""
 
-from __future__ import annotations
-
 import socket
 from ipaddress import ip_address
 

@@ -1,7 +1,5 @@
 """How often Python's garbage collector runs in our processes."""
 
-from __future__ import annotations
-
 import gc
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000

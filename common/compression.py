@@ -4,20 +4,18 @@ Snappy and LZ4 are in Hadoop's framing, which their own command-line tools do no
 is its size, and then chunks of compressed bytes, each after its own size.
 """
 
-from __future__ import annotations
-
 import bz2
 import io
 import struct
-import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from functools import partial
-from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias, cast
+from typing import Any, BinaryIO, NamedTuple, Protocol, cast
 
 from howdah.common.errors import InvalidRequest
 
-Chunks: TypeAlias = Iterable[bytes | memoryview]
+type Chunks = Iterable[bytes | memoryview]
 
 _PIECE_BYTES = 512 * 1024
 _BLOCK_BYTES = 128 * 1024  # Even when it grows, this fits the 256 KiB that Hadoop reads into.
@@ -219,14 +217,6 @@ def _unlz4(chunk: bytes, size_max: int) -> bytes:
     return bytes(room[: _cramjam().lz4.decompress_block_into(chunk, room, output_len=size_max)])
 
 
-def _zstd() -> Any:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd
-
-
 _JAVA = "org.apache.hadoop.io.compress"
 CODECS = (
     Codec(
@@ -274,7 +264,7 @@ CODECS = (
         ".zst",
         f"{_JAVA}.ZStandardCodec",
         rb"\x28\xb5\x2f\xfd",
-        lambda: _zstd().ZstdCompressor(),
-        partial(_streams, lambda: _zstd().ZstdDecompressor()),
+        zstd.ZstdCompressor,
+        partial(_streams, zstd.ZstdDecompressor),
     ),
 )

@@ -1,14 +1,12 @@
 """The configuration: `cluster.yaml` in `HOWDAH_HOME`, under any `-D` overrides."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping
 from errno import ENOTDIR
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from howdah.common import settings
 from howdah.common.errors import ConfigError
@@ -17,7 +15,6 @@ from howdah.common.settings.kinds import DECLARED, Raw, Setting
 if TYPE_CHECKING:
     import yaml
 
-T = TypeVar("T")
 
 FILE_NAME = "cluster.yaml"
 _NESTING_MAX = 32
@@ -51,10 +48,10 @@ class Config:
     def has_cluster(self) -> bool:
         return (self.home / FILE_NAME).exists()
 
-    def __getitem__(self, setting: Setting[T]) -> T:
+    def __getitem__[T](self, setting: Setting[T]) -> T:
         return setting.parse(self.values.get(setting.key, setting.default))
 
-    def __contains__(self, setting: Setting[T]) -> bool:
+    def __contains__[T](self, setting: Setting[T]) -> bool:
         return setting.key in self.values
 
     def override(self, values: Mapping[str, object], *, strict: bool = False) -> Config:

@@ -1,7 +1,5 @@
 """What every daemon's process has: a locked folder, a log, credentials, and a way to stop."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import os

@@ -1,7 +1,5 @@
 """File operations whose effect survives a power cut."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -4,8 +4,6 @@ A file system failure is one of Python's own (`FileNotFoundError`), or a subclas
 Every message is written for the person who will read it: what happened, and what to do next.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 from typing import TYPE_CHECKING

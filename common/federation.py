@@ -3,8 +3,6 @@
 A path is the same in the mount table and on its NameNode, so nothing is ever translated.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What Hadoop throws in place of each of our errors. Its clients switch on the class and words."""
 
-from __future__ import annotations
-
 import errno
 
 from howdah.common import errors, fs_errors

@@ -1,7 +1,5 @@
 """How much memory and how many cores this process may use: the machine's, or its cgroup's."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Which of a role's addresses is this daemon's. Without high availability there is only one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from howdah.common.addresses import advertised_host, each_address, join_address, split_address

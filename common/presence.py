@@ -1,7 +1,5 @@
 """Who holds a daemon's folder. The kernel's lock is the truth, so a stale pid is never believed."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os
@@ -51,6 +49,6 @@ def announced_ports(folder: Path) -> dict[str, int] | None:
     """What the folder's daemon listens on, once it is ready."""
     try:
         announced = json.loads((folder / _READY_FILE).read_bytes())
-    except (FileNotFoundError, ValueError):  # It is not synced, so a power cut may empty it.
+    except FileNotFoundError, ValueError:  # It is not synced, so a power cut may empty it.
         return None
     return dict(announced["ports"]) if announced["pid"] == holder(folder) else None

@@ -1,7 +1,5 @@
 """Prints docs/settings.md from the declarations: `make docs`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Any

@@ -3,8 +3,6 @@
 `ssl.SSLSocket` makes one to send each record of 16 KiB, and two to receive it.
 """
 
-from __future__ import annotations
-
 import socket
 import ssl
 from functools import cache

@@ -3,8 +3,6 @@
 gRPC carries control traffic. Bytes in bulk go through here, where they are not copied needlessly.
 """
 
-from __future__ import annotations
-
 import os
 import select
 import socket
@@ -12,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from google.protobuf.message import DecodeError, Message
 
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
 
     from howdah.common.tls_stream import TlsStream
 
-M = TypeVar("M", bound=Message)
 Buffer = bytes | bytearray | memoryview
 
 MESSAGE_BYTES_MAX = 4 * 1024 * 1024
@@ -115,7 +112,9 @@ class Connection:
         self.receive_into(memoryview(buffer))
         return bytes(buffer)
 
-    def receive_message(self, message_type: type[M], bytes_max: int = MESSAGE_BYTES_MAX) -> M:
+    def receive_message[M: Message](
+        self, message_type: type[M], bytes_max: int = MESSAGE_BYTES_MAX
+    ) -> M:
         """A protobuf message behind its length as a varint."""
         length = self._receive_varint()
         if length > bytes_max:
@@ -199,7 +198,7 @@ def with_length(body: bytes) -> bytes:
     return bytes(prefix) + body
 
 
-def parse(message_type: type[M], data: bytes) -> M:
+def parse[M: Message](message_type: type[M], data: bytes) -> M:
     try:
         return message_type.FromString(data)
     except DecodeError:

@@ -1,7 +1,5 @@
 """Builds a folder from names and bytes that a user chose: nothing lands outside it."""
 
-from __future__ import annotations
-
 import lzma
 import os
 import stat

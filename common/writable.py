@@ -1,7 +1,5 @@
 """Hadoop's variable-length integers and strings, as its tokens and SequenceFiles use them."""
 
-from __future__ import annotations
-
 
 def pack_vint(value: int) -> bytes:
     if -112 <= value <= 127:

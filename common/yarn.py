@@ -1,7 +1,5 @@
 """What all of YARN's parties agree on: ids, limits, and the errors that steer the protocols."""
 
-from __future__ import annotations
-
 import re
 
 from howdah.common.errors import HowdahError, InvalidRequest

@@ -1,7 +1,5 @@
 """Carries out the NameNode's commands on threads, so that heartbeats never wait for a disk."""
 
-from __future__ import annotations
-
 import logging
 import queue
 import threading

@@ -1,7 +1,5 @@
 """The DataNode: its disks, its one port, and its sessions with the NameNodes."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack

@@ -1,7 +1,5 @@
 """Serves one block pool: a session with each of its NameNodes, of which the newest is obeyed."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

@@ -1,7 +1,5 @@
 """What the NameNode has yet to hear, and the reports that tell it."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """Reads every replica now and then, so that rot is found while other replicas are still good."""
 
-from __future__ import annotations
-
 import json
 import logging
 import threading
@@ -72,7 +70,7 @@ class Scanner:
         """Losing it costs no more than an early pass."""
         try:
             version, *fields = json.loads(self._path.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return Progress()
         return Progress(*fields) if version == _VERSION else Progress()
 

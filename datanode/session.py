@@ -1,7 +1,5 @@
 """A DataNode's dealings with one NameNode: it registers, then sends heartbeats and reports."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import logging

@@ -1,7 +1,5 @@
 """Keeps background work to a rate, so that clients keep the disks and the network."""
 
-from __future__ import annotations
-
 import threading
 import time
 

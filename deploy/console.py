@@ -1,7 +1,5 @@
 """The addresses that people and monitoring tools visit."""
 
-from __future__ import annotations
-
 from howdah.common.addresses import advertised_host, console_url, join_address
 from howdah.common.config import Config
 from howdah.common.security.authority import Authority

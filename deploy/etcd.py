@@ -1,7 +1,5 @@
 """The etcd role: one member of etcd, and a keeper of the checkpoints that let etcd be trimmed."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import re

@@ -1,7 +1,5 @@
 """What federation adds to a cluster's set-up: a name service for a mount point, and addresses."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from howdah.common.addresses import advertised_host, join_address

@@ -1,7 +1,5 @@
 """A folder that looks like a Hadoop installation, for the tools that go looking for one."""
 
-from __future__ import annotations
-
 import io
 import socket
 import time

@@ -1,7 +1,5 @@
 """A whole cluster on this machine, one process per daemon, all under one `HOWDAH_HOME`."""
 
-from __future__ import annotations
-
 import fcntl
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager

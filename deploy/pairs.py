@@ -1,7 +1,5 @@
 """What high availability adds to a cluster's set-up: second addresses, and etcd's certificates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from howdah.common.addresses import advertised_host, each_address, join_address, split_address

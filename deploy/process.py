@@ -1,7 +1,5 @@
 """One daemon as a background process of this machine."""
 
-from __future__ import annotations
-
 import os
 import signal
 import subprocess

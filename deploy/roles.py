@@ -1,7 +1,5 @@
 """The daemons, by role."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from pathlib import Path
 

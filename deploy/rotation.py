@@ -3,8 +3,6 @@
 Each step changes only the owner's files, and can be run again. The daemons then restart in turn.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Where Howdah's commands are installed, and whether the shell finds them."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sysconfig

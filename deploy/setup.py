@@ -1,7 +1,5 @@
 """Makes what a cluster needs before any daemon starts: its settings, keys and certificates."""
 
-from __future__ import annotations
-
 import getpass
 import random
 import socket

@@ -1,7 +1,5 @@
 """Lets users into a cluster, and shuts them out."""
 
-from __future__ import annotations
-
 import re
 import time
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Runs a command in several containers: a whole application, client and ApplicationMaster."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import json

@@ -1,7 +1,5 @@
 """For `map_batch`: what Arrow's own functions lack. Importing this loads Arrow and numpy."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 

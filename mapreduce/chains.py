@@ -1,15 +1,13 @@
 """Mappers chained before and after the reducer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from itertools import chain, starmap
-from typing import Any, TypeAlias
+from typing import Any
 
 from howdah.mapreduce.job import Job, Pairs, refusing_tuples
 
-Method: TypeAlias = Callable[[Any, Any, Any], Pairs]
+type Method = Callable[[Any, Any, Any], Pairs]
 
 
 def chained(first: Method, *mappers: Method) -> Method:

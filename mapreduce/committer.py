@@ -1,7 +1,5 @@
 """Hooks for a job whose results go somewhere other than files, such as a database."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

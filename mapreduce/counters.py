@@ -1,7 +1,5 @@
 """Counters: Hadoop's own, under the names that it prints, and the job's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

@@ -1,14 +1,12 @@
 """How a job names the parts of a key or value to sort and group by."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any
 
 #: A position in a tuple, the name of an attribute, a function, or `...` for the whole.
-Selector: TypeAlias = "int | str | Callable[[Any], Any] | EllipsisType"
-Fields: TypeAlias = "Selector | Field | tuple[Selector | Field, ...]"
+type Selector = int | str | Callable[[Any], Any] | EllipsisType
+type Fields = Selector | Field | tuple[Selector | Field, ...]
 
 
 class Field:

@@ -1,17 +1,13 @@
 """A job with several named inputs, each with its own format and mapper."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.job import Job
 
-JobType = TypeVar("JobType", bound=type[Job])
 
-
-def variant(job: JobType, **members: Any) -> JobType:
+def variant[JobType: type[Job]](job: JobType, **members: Any) -> JobType:
     """The job under its own name, with these attributes changed."""
     return type(job.__name__, (job,), {"__module__": job.__module__, **members})  # type: ignore[return-value]
 

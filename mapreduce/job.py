@@ -1,12 +1,10 @@
 """The class that a job extends. docs/mapreduce.md is its manual."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, wraps
 from operator import index
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 from howdah.common.compression import codec_named
 from howdah.common.errors import InvalidRequest
@@ -20,9 +18,9 @@ if TYPE_CHECKING:
     from howdah.mapreduce.task.attempt import Attempt
 
 #: What a job's methods yield: (key, value) pairs. A method that yields nothing returns None.
-Pairs: TypeAlias = Iterable[tuple[Any, Any]] | None
+type Pairs = Iterable[tuple[Any, Any]] | None
 #: The type of a method that is a generator of them.
-PairStream: TypeAlias = Iterator[tuple[Any, Any]]
+type PairStream = Iterator[tuple[Any, Any]]
 
 AGGREGATES = ("sum", "count", "min", "max", "mean")
 

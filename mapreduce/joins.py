@@ -1,7 +1,5 @@
 """Three ways to join two inputs by key. They take the same declarations."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import itemgetter

@@ -1,7 +1,5 @@
 """Finds a job's input files, and divides them into splits that keep every core equally busy."""
 
-from __future__ import annotations
-
 import errno
 from bisect import bisect_left, bisect_right
 from collections import Counter

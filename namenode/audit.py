@@ -1,7 +1,5 @@
 """Who asked for what, and whether they got it: a line of JSON for each call that names a path."""
 
-from __future__ import annotations
-
 import json
 import logging
 import time

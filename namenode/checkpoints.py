@@ -1,7 +1,5 @@
 """The NameNode's side of checkpointing: it feeds the SecondaryNameNode, and takes its images."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 

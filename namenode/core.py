@@ -3,8 +3,6 @@
 The shell's one duty is order: it sends nothing until every record appended so far is synced.
 """
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Callable, Iterable
 from functools import cache

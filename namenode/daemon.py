@@ -1,7 +1,5 @@
 """The NameNode's process: recovers the state, then serves it."""
 
-from __future__ import annotations
-
 import ctypes
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Where the NameNode and the SecondaryNameNode keep their journals."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

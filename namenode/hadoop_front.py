@@ -1,7 +1,5 @@
 """The NameNode's second door: Hadoop IPC, to the handlers that gRPC calls."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import socket

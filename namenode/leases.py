@@ -1,7 +1,5 @@
 """When each writer was last heard. Who holds which file is in the state; this is not saved."""
 
-from __future__ import annotations
-
 from howdah.common.config import Config
 from howdah.common.settings.namenode import LEASE_HARD_LIMIT_S, LEASE_SOFT_LIMIT_S
 from howdah.namenode.state.editor import Clock

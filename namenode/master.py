@@ -1,7 +1,5 @@
 """The NameNode as the failover shell sees it: a state that follows the journal, then leads."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import logging

@@ -1,7 +1,5 @@
 """The NameNode's metrics."""
 
-from __future__ import annotations
-
 from howdah.common.monitoring.monitor import Metric, Problem, Readings
 from howdah.common.security.authority import Principal
 from howdah.namenode.calls.context import Call

@@ -1,7 +1,5 @@
 """Reads and restores a NameNode's folders without the daemon."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any

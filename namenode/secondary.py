@@ -4,8 +4,6 @@ Its folder is laid out like the NameNode's, so a restore is a copy. It holds the
 memory only while it makes an image.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 

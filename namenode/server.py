@@ -1,7 +1,5 @@
 """The shell round the core: it waits for the journal, and holds calls that await DataNodes."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable

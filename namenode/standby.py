@@ -4,8 +4,6 @@ It gives no command, and what it hears never justifies one: after a takeover, no
 or deleted for repair until each DataNode has registered in the new epoch and reported in full.
 """
 
-from __future__ import annotations
-
 import asyncio
 from typing import NoReturn
 

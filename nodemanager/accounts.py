@@ -4,8 +4,6 @@ An account is a number from a configured range, used as both uid and gid. It has
 /etc/passwd, so nobody can log in to it. None stands for the NodeManager's own account.
 """
 
-from __future__ import annotations
-
 import fcntl
 import grp
 import json

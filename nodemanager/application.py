@@ -1,7 +1,5 @@
 """What a node holds for one application, from its first container until its logs are gone."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from howdah.common.config import Config

@@ -1,7 +1,5 @@
 """One container's life on this node: localise, run, and say why it ended."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import signal

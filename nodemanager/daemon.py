@@ -1,7 +1,5 @@
 """The NodeManager: runs containers, and serves their outputs and logs."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import signal

@@ -1,7 +1,5 @@
 """The node's folders, and whether they can take more."""
 
-from __future__ import annotations
-
 import itertools
 import logging
 import os

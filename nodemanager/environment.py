@@ -1,7 +1,5 @@
 """What a container starts with. Nothing of the NodeManager's own gets there by accident."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

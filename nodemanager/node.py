@@ -1,7 +1,5 @@
 """This node's applications and containers: obeys commands, and keeps what is to be reported."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

@@ -1,7 +1,5 @@
 """Serves partitions of an application's output files to the holders of its token."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Takes a launch from the ResourceManager's command to a running process."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import logging

@@ -1,17 +1,12 @@
 """Blocking calls to other daemons."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def detached(call: Callable[..., T], *arguments: object) -> T:
+async def detached[T](call: Callable[..., T], *arguments: object) -> T:
     """As `asyncio.to_thread`, but a call that waits for a dead peer does not hold up the exit."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()

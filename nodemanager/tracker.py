@@ -1,13 +1,10 @@
 """The conversation with the ResourceManager: commands in, ended containers out."""
 
-from __future__ import annotations
-
 import logging
 import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from google.protobuf.message import Message
 
@@ -21,7 +18,6 @@ from howdah.proto import yarn_pb2
 
 log = logging.getLogger(__name__)
 
-Response = TypeVar("Response", bound=Message)
 
 _STATUSES_PER_REPORT_MAX = 1000
 _FAREWELL_TIMEOUT_S = 1.0
@@ -101,7 +97,9 @@ class Tracker:
             for status in batch:
                 status.diagnostics = ""  # The rest is kept until the application ends.
 
-    async def _call(self, request: Message, response_type: type[Response]) -> Response:
+    async def _call[Response: Message](
+        self, request: Message, response_type: type[Response]
+    ) -> Response:
         return await self._channel.call(
             request, response_type, timeout_s=WAIT_S_MAX + 10, patience_s=math.inf
         )

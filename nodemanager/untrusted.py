@@ -1,7 +1,5 @@
 """Touches what containers can write to, without following the links that they may have left."""
 
-from __future__ import annotations
-
 import errno
 import logging
 import os
@@ -63,7 +61,7 @@ def remove_trees(*folders: Path) -> None:
     for folder in folders:
         try:
             shutil.rmtree(folder)
-        except (OSError, RecursionError):
+        except OSError, RecursionError:
             if os.path.lexists(folder):
                 _remove_stubborn(folder)
 

@@ -161,7 +161,7 @@ class Code(_message.Message):
     JOB_FILE_FIELD_NUMBER: _builtins.int
     PICKLED_JOB_FIELD_NUMBER: _builtins.int
     python_version: _builtins.str
-    """Such as 3.11."""
+    """Such as 3.14."""
     job_file: _builtins.str
     """The source that `howdah run` was given, which is run first."""
     pickled_job: _builtins.bytes

@@ -1,7 +1,5 @@
 """Takes checkpoints: to keep the journal short, and to rid it of ended applications' secrets."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 

@@ -1,7 +1,5 @@
 """The ResourceManager's process."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from howdah.common.addresses import each_address

@@ -4,8 +4,6 @@ A standby holds nothing in memory. The journal is small, and containers are lear
 so taking over is the same as restarting from the member's folders.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The ResourceManager's metrics."""
 
-from __future__ import annotations
-
 from howdah.common.monitoring.monitor import Metric, Readings
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.resourcemanager.core.reports import cluster_report

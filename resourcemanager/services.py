@@ -1,7 +1,5 @@
 """The gRPC methods: each checks who calls, and hands the request to the core."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from howdah.common.config import Config

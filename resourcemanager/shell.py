@@ -1,7 +1,5 @@
 """Gives the core its time, its journal and its long polls."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math
@@ -9,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
-from typing import TypeVar
 
 from howdah.common.config import Config
 from howdah.common.journal.journal import Journal
@@ -24,7 +21,6 @@ from howdah.resourcemanager.core.manager import TICK_S, ResourceManager
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _LOGGED_CHARS_MAX = 300
 
@@ -54,7 +50,7 @@ class Shell:
             authority.revoke(user, until_ms)
         self._settle()
 
-    def apply(self, event: Callable[[], T]) -> T:
+    def apply[T](self, event: Callable[[], T]) -> T:
         """Runs one event on the core. Nothing that it returns may be sent before a sync."""
         self.core.state.now = self._now()
         try:
@@ -62,14 +58,14 @@ class Shell:
         finally:
             self._settle()
 
-    async def answer(self, event: Callable[[], T]) -> T:
+    async def answer[T](self, event: Callable[[], T]) -> T:
         """Even a refusal waits for the sync: `Fenced` tells of a record as much as a reply does."""
         try:
             return self.apply(event)
         finally:
             await self.journal.synced()
 
-    async def poll(
+    async def poll[T](
         self, topic: str, wait_s: float, look: Callable[[], T], has_news: Callable[[T], object]
     ) -> T:
         """Answers with what `look` gives, as soon as that is news or the time is up."""

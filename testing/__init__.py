@@ -1,7 +1,5 @@
 """Job drivers and a pytest cluster fixture. docs/testing.md is their manual."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """A real cluster for tests: its own processes, ports and folder."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys
@@ -9,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from howdah.common.config import Config
 from howdah.common.security.authority import Authority
@@ -19,8 +17,6 @@ from howdah.deploy.process import DaemonProcess, start_all
 
 if TYPE_CHECKING:
     from howdah.client import FileSystem
-
-T = TypeVar("T")
 
 
 class LocalCluster:
@@ -121,7 +117,7 @@ class LocalCluster:
         self.stop()
 
 
-def wait_until(condition: Callable[[], T | None], what: str = "", timeout_s: float = 60) -> T:
+def wait_until[T](condition: Callable[[], T | None], what: str = "", timeout_s: float = 60) -> T:
     """Returns the condition's first true value."""
     deadline = time.monotonic() + timeout_s
     pause_s = 0.005

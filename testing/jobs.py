@@ -1,13 +1,11 @@
 """Runs a job on lists, in this process, through the tasks and the shuffle that a cluster runs."""
 
-from __future__ import annotations
-
 import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import ceil
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 from howdah.client.hdfs.uris import FileSystems
 from howdah.client.yarn.outputs import OutputLost, Partition, open_partition, write_output
@@ -35,9 +33,9 @@ __all__ = [
     "run_tasks",
 ]
 
-Pair: TypeAlias = tuple[Any, Any]
+type Pair = tuple[Any, Any]
 #: Pairs for the mapper; or a file for the job's input format, as its lines, text or bytes.
-Input: TypeAlias = Iterable[Pair] | Iterable[str] | str | bytes
+type Input = Iterable[Pair] | Iterable[str] | str | bytes
 
 _SLOTS = 3  # Several splits show up a job that takes one task to see all of the input.
 _MEMORY_BYTES = 1024**3

@@ -1,7 +1,5 @@
 """The pytest plugin. Every pytest run loads it, so it imports Howdah only once it is used."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Copies trees between any two file systems. Each copy is read back before it gets its name."""
 
-from __future__ import annotations
-
 import errno
 import heapq
 import os

@@ -1,7 +1,5 @@
 """Puts the routes together, behind the one guard that every request passes."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import re

@@ -1,7 +1,5 @@
 """What the pages and the REST APIs both work out about attempts."""
 
-from __future__ import annotations
-
 import time
 
 from howdah.proto import mapreduce_pb2 as pb

@@ -1,7 +1,5 @@
 """The web daemon's process. Its pages are loaded for the first visitor."""
 
-from __future__ import annotations
-
 import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING

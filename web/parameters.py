@@ -1,7 +1,5 @@
 """A query's parameters, checked. As in Hadoop, the case of a name does not matter."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from aiohttp import web

@@ -1,7 +1,5 @@
 """Moves bodies of any size between HTTP and the blocking clients, in constant memory."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import logging
@@ -11,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from urllib.parse import quote
 
 from aiohttp import web
@@ -23,7 +21,6 @@ from howdah.common.errors import EXPECTED, AccessDenied, InvalidRequest, describ
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 Chunk = bytes | memoryview
 
 #: A transfer has a thread while it lasts. They are apart, so that pages never wait for them.
@@ -200,9 +197,9 @@ async def _received(reading: Awaitable[bytes]) -> bytes:
     try:
         async with asyncio.timeout(STALL_S_MAX):
             return await reading
-    except (web.RequestPayloadError, ConnectionError, TimeoutError):
+    except web.RequestPayloadError, ConnectionError, TimeoutError:
         raise InvalidRequest("the request's body broke off") from None
 
 
-async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
+async def in_thread[T](function: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(_THREADS, function, *arguments)

@@ -1,11 +1,9 @@
 """Whoever makes a request, and the clients that act for them, with their own token."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 from aiohttp import web
 
@@ -18,8 +16,6 @@ from howdah.common.config import Config
 from howdah.common.errors import AccessDenied
 from howdah.common.security.authority import Principal
 from howdah.common.security.credentials import Credentials
-
-T = TypeVar("T")
 
 
 class _ClusterOnly(FileSystems):
@@ -62,7 +58,7 @@ class Visitor:
         """For wording alone: the daemons behind this one decide who may do what."""
         return self.principal.is_superuser or self.principal.user == user
 
-    def _closed_at_exit(self, client: AbstractContextManager[T]) -> T:
+    def _closed_at_exit[T](self, client: AbstractContextManager[T]) -> T:
         self._has_clients = True
         return self._opened.enter_context(client)
 

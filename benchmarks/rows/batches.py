@@ -1,7 +1,5 @@
 """The batch API on inputs of awkward shapes, against Spark SQL and DuckDB."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial

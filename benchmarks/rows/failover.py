@@ -1,7 +1,5 @@
 """High availability: how long a failover takes, and what the journal in etcd costs."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import partial

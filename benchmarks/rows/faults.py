@@ -1,7 +1,5 @@
 """What a fault costs a job, on default settings: a lost node, and a straggler."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress

@@ -1,7 +1,5 @@
 """How time and memory grow when the work is ten times the size."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 

@@ -3,8 +3,6 @@
 Hadoop's shell is timed as a whole command. Every other client is timed once it has started.
 """
 
-from __future__ import annotations
-
 import os
 import random
 import sys
@@ -14,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import fsspec
 import urllib3
@@ -26,8 +24,6 @@ from benchmarks.rows.shapes import MANY_INPUTS
 from benchmarks.systems import PEER_SCRIPT, Hadoop, HadoopOnHowdah, Howdah, System
 from howdah.common.security.credentials import current_token
 from howdah.deploy.console import console_url
-
-T = TypeVar("T")
 
 _LARGE_MB = 500
 _LINES_MB = 64
@@ -230,7 +226,7 @@ def _fsspec(howdah: Howdah) -> Any:
     return fsspec.filesystem("howdah", home=str(howdah.cluster.home))
 
 
-def _seconds(work: Callable[[], T], expected: T) -> float:
+def _seconds[T](work: Callable[[], T], expected: T) -> float:
     os.sync()
     began = time.perf_counter()
     result = work()

@@ -1,7 +1,5 @@
 """Hadoop's own clients, on their own defaults, against Howdah and against HDFS."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

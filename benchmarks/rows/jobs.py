@@ -1,7 +1,5 @@
 """Jobs, each timed as a whole command on a running three-node cluster."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Per-record jobs whose keys and values are more than a word and a number, against Spark RDD."""
 
-from __future__ import annotations
-
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable

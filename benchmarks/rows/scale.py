@@ -1,7 +1,5 @@
 """Starting up, and the masters at scale."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import redirect_stdout
 from multiprocessing import get_context

@@ -1,7 +1,5 @@
 """Per-record jobs on inputs of awkward shapes, on a cluster and locally, against Spark RDD."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -3,8 +3,6 @@
 The bounds are those under "What is kept" in docs/operations.md.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """The file system, through the shell and the Python client."""
 
-from __future__ import annotations
-
 import random
 import time
 from collections.abc import Callable

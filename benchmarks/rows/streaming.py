@@ -1,7 +1,5 @@
 """Streaming on a running cluster, against the same scripts in a shell's pipeline."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Parquet, and a database."""
 
-from __future__ import annotations
-
 import shlex
 from functools import partial
 from pathlib import Path

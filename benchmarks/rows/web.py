@@ -1,7 +1,5 @@
 """The console's largest pages, and WebHDFS beside the native client."""
 
-from __future__ import annotations
-
 import time
 from urllib.request import ProxyHandler, Request, build_opener
 

@@ -1,7 +1,5 @@
 """`hdfs balancer`."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 

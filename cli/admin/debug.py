@@ -1,7 +1,5 @@
 """`hdfs debug recoverLease`."""
 
-from __future__ import annotations
-
 import sys
 
 from howdah.cli.admin.parsing import Parser, connect

@@ -1,7 +1,5 @@
 """`hdfs dfsadmin`. As in Hadoop, any failure exits with 255."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator

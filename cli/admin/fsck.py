@@ -1,7 +1,5 @@
 """`hdfs fsck`. It exits with 1 if any block cannot be read."""
 
-from __future__ import annotations
-
 import posixpath
 from argparse import Namespace
 from collections import Counter

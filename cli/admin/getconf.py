@@ -1,7 +1,5 @@
 """`hdfs getconf`. It reads this machine's configuration and calls nobody."""
 
-from __future__ import annotations
-
 import json
 
 from howdah.cli.admin.parsing import Parser

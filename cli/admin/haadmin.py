@@ -1,7 +1,5 @@
 """`hdfs haadmin`, and the same options of `yarn rmadmin`."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable
 

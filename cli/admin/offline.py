@@ -1,7 +1,5 @@
 """`hdfs oiv`, `hdfs oev` and `hdfs namenode`: they work on the NameNode's folders themselves."""
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Callable, Iterable

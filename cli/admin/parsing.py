@@ -1,7 +1,5 @@
 """Hadoop-style options on argparse, and the connection that most admin commands need."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What `hdfs dfsadmin` prints about the cluster, under Hadoop's labels."""
 
-from __future__ import annotations
-
 import time
 from argparse import Namespace
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`hdfs lsSnapshottableDir`, `hdfs lsSnapshot` and `hdfs snapshotDiff`."""
 
-from __future__ import annotations
-
 import posixpath
 
 from howdah.cli.admin.parsing import Parser, connect

@@ -1,7 +1,5 @@
 """`howdah env` and `token`: letting other tools and other people in."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from argparse import ArgumentTypeError

@@ -1,7 +1,5 @@
 """`howdah deploy`: a cluster on many machines."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`howdah up`, `down` and `status`."""
 
-from __future__ import annotations
-
 import json
 import sys
 

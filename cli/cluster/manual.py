@@ -1,7 +1,5 @@
 """`howdah init` and `daemon`: for those who start the daemons themselves."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from howdah.cli.cluster.options import new_parser

@@ -1,7 +1,5 @@
 """What these commands' parsers share."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, _SubParsersAction
 
 

@@ -1,7 +1,5 @@
 """`howdah doctor` and `rotate`: for a cluster on one machine or on many."""
 
-from __future__ import annotations
-
 import os
 from functools import partial
 

@@ -1,7 +1,5 @@
 """One run of a command. A path that fails is reported, and the others still get their turn."""
 
-from __future__ import annotations
-
 import errno
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -50,7 +48,7 @@ class Call:
         """Reports a failure and goes on, unless every later path would fail too."""
         try:
             yield
-        except (BrokenPipeError, UsageError, Unavailable):
+        except BrokenPipeError, UsageError, Unavailable:
             raise
         except EXPECTED as error:
             self.report(error, *about)

@@ -3,8 +3,6 @@
 A command's options are read from its usage line, so the two cannot disagree.
 """
 
-from __future__ import annotations
-
 import sys
 from typing import NamedTuple
 

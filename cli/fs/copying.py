@@ -1,7 +1,5 @@
 """`-put`, `-get`, `-cp` and their kin."""
 
-from __future__ import annotations
-
 import errno
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Where each source of a copy or a move ends up."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Iterator
 

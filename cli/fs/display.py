@@ -1,7 +1,5 @@
 """`-cat`, `-head`, `-tail`, `-text` and `-checksum`."""
 
-from __future__ import annotations
-
 import fcntl
 import sys
 import time

@@ -1,7 +1,5 @@
 """`-mkdir`, `-mv`, `-touch`, `-touchz`, `-truncate`, `-concat` and `-setrep`."""
 
-from __future__ import annotations
-
 import errno
 import posixpath
 import time

@@ -1,7 +1,5 @@
 """`-find`. Its only operator is "and", so an expression is a list of steps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import takewhile
 

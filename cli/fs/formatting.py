@@ -1,7 +1,5 @@
 """Sizes, modes, times and tables as Hadoop prints them."""
 
-from __future__ import annotations
-
 import stat
 import time
 from collections.abc import Container, Sequence

@@ -1,7 +1,5 @@
 """`-help` and `-usage`."""
 
-from __future__ import annotations
-
 import textwrap
 
 from howdah.cli.fs.call import Call

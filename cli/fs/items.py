@@ -1,7 +1,5 @@
 """A path named on the command line, which is printed in the form that it was typed in."""
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath

@@ -1,7 +1,5 @@
 """`-ls`, `-stat` and `-test`."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """`-chmod`, `-chown` and `-chgrp`."""
 
-from __future__ import annotations
-
 import re
 import stat
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """`-rm`, `-rmdir` and `-expunge`."""
 
-from __future__ import annotations
-
 import errno
 import sys
 from collections.abc import Iterator

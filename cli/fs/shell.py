@@ -1,7 +1,5 @@
 """Reads a shell command line, runs it, and exits as Hadoop does: 0, 1, or 255 for wrong usage."""
 
-from __future__ import annotations
-
 import re
 import sys
 from importlib import import_module

@@ -1,7 +1,5 @@
 """`-du`, `-df` and `-count`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from howdah.cli.fs.call import Call

@@ -1,7 +1,5 @@
 """`-createSnapshot`, `-deleteSnapshot` and `-renameSnapshot`."""
 
-from __future__ import annotations
-
 from howdah.cli.fs.call import Call
 from howdah.cli.fs.destination import single
 from howdah.cli.fs.items import Item

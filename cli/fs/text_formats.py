@@ -1,7 +1,5 @@
 """What `-text` can decode. A format is one row of `_FORMATS`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -29,7 +27,9 @@ def _sequence_file(chunks: Chunks) -> Iterator[bytes]:
     for batch in reader.batches():
         keys = map(key.show, key.unpack(batch.keys))
         values = map(value.show, value.unpack(batch.values))
-        yield "".join(map("{}\t{}\n".format, keys, values)).encode(errors="surrogateescape")
+        yield "".join(map("{}\t{}\n".format, keys, values, strict=True)).encode(
+            errors="surrogateescape"
+        )
 
 
 _FORMATS = (

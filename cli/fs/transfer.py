@@ -1,7 +1,5 @@
 """Copies trees between file systems: small files in batches, large ones as streams."""
 
-from __future__ import annotations
-
 import errno
 import os
 import zlib

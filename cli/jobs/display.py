@@ -1,7 +1,5 @@
 """How a job's progress and counters look."""
 
-from __future__ import annotations
-
 import os
 import re
 import time

@@ -1,7 +1,5 @@
 """`howdah example`: each module in `howdah.examples` has one job, a `graph` or a `main(argv)`."""
 
-from __future__ import annotations
-
 import sys
 from importlib import import_module
 from pathlib import Path

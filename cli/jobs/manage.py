@@ -1,7 +1,5 @@
 """`mapred job`"""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from datetime import datetime
@@ -245,7 +243,7 @@ def _section(title: str, lines: list[str]) -> list[str]:
 def _table(rows: list[tuple[object, ...]]) -> list[str]:
     cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["\t".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["\t".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def _state_name(state: pb.State.ValueType) -> str:

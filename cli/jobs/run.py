@@ -1,14 +1,12 @@
 """`howdah run`"""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from howdah.cli.cluster.options import new_parser
 from howdah.cli.jobs.display import ProgressDisplay, format_counters, printable
@@ -23,7 +21,7 @@ from howdah.mapreduce.run.submit import submit
 from howdah.proto import mapreduce_pb2 as pb
 
 #: A job, or a function from the inputs to the last step of a graph.
-Work: TypeAlias = type[Job] | Callable[..., Step]
+type Work = type[Job] | Callable[..., Step]
 
 #: Any other key is a parameter of the job's own.
 _SETTING_PREFIXES = ("dfs.", "howdah.", "mapred.", "mapreduce.", "yarn.")

@@ -1,7 +1,5 @@
 """`howdah import` and `howdah export`"""
 
-from __future__ import annotations
-
 import os
 import re
 from argparse import ArgumentParser, Namespace

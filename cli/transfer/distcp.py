@@ -1,7 +1,5 @@
 """`hadoop distcp`"""
 
-from __future__ import annotations
-
 import sys
 from argparse import ArgumentParser
 

@@ -1,7 +1,5 @@
 """`howdah ingest`"""
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import logging

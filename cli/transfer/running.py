@@ -1,7 +1,5 @@
 """Runs a transfer as a job."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 import time

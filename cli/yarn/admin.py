@@ -1,7 +1,5 @@
 """`yarn rmadmin`."""
 
-from __future__ import annotations
-
 from howdah.cli.admin import haadmin
 from howdah.cli.generic import UsageError
 from howdah.cli.yarn.command import Command, Options

@@ -1,7 +1,5 @@
 """`yarn application`."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """`yarn applicationattempt`."""
 
-from __future__ import annotations
-
 from howdah.cli.yarn import command
 from howdah.cli.yarn.applications import master_address, tracking_url
 from howdah.cli.yarn.command import Command, Options

@@ -1,7 +1,5 @@
 """What the subcommands share: Hadoop's single-dash options, its exit codes and its layouts."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 import time

@@ -1,7 +1,5 @@
 """`yarn container`."""
 
-from __future__ import annotations
-
 from howdah.cli.yarn import command
 from howdah.cli.yarn.command import ABSENT, Command, Options
 from howdah.client.yarn.client import YarnClient

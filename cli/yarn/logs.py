@@ -1,7 +1,5 @@
 """`yarn logs`."""
 
-from __future__ import annotations
-
 import re
 import sys
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """`yarn node`."""
 
-from __future__ import annotations
-
 import time
 
 from howdah.cli.yarn import command

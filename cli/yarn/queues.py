@@ -1,7 +1,5 @@
 """`yarn queue`."""
 
-from __future__ import annotations
-
 from howdah.cli.fs.formatting import print_table
 from howdah.cli.yarn import command
 from howdah.cli.yarn.command import Command, Options

@@ -1,7 +1,5 @@
 """`yarn top`."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 import time

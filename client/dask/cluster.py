@@ -1,7 +1,5 @@
 """The cluster object, in the user's own program."""
 
-from __future__ import annotations
-
 import itertools
 import logging
 from collections.abc import Iterable

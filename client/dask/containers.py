@@ -1,7 +1,5 @@
 """What the scheduler's and the workers' containers share, and the worker's program."""
 
-from __future__ import annotations
-
 import asyncio
 from pathlib import Path
 from typing import Any

@@ -4,8 +4,6 @@ The owner holds one connection open, and sends on it the names of the workers th
 The application ends with that connection, so a program that dies leaves no cluster behind.
 """
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What an operator asks of the NameNode. Replies are the messages of proto/namenode.proto."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -12,9 +10,10 @@ from howdah.proto import hdfs_pb2, rpc_pb2
 from howdah.proto import namenode_pb2 as pb
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
     from howdah.client.hdfs.base import PathLike
     from howdah.client.hdfs.filesystem import FileSystem
-    from howdah.common.rpc.channel import Response
 
 #: As a quota, clears it.
 NO_QUOTA = -1
@@ -52,7 +51,7 @@ class Admin:
         self._mounts = filesystem.mounts
         self._call = filesystem.call
 
-    def _call_all(
+    def _call_all[Response: Message](
         self, request: Any, response_type: type[Response], **options: float
     ) -> list[Response]:
         """One that is down keeps the request from none of the others, and then is reported."""

@@ -1,7 +1,5 @@
 """Evens out how full the DataNodes are. It only plans: the NameNode picks and moves the blocks."""
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections.abc import Callable, Collection, Sequence

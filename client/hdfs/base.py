@@ -4,26 +4,22 @@ Paths are literal, except in `glob`. One may be absolute, relative to `working_f
 of this file system. Failures are Python's own: `FileNotFoundError`, `PermissionError`, …
 """
 
-from __future__ import annotations
-
 import io
 import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any, BinaryIO, Literal, Self, TextIO, TypeAlias, TypeVar, cast, overload
+from typing import IO, Any, BinaryIO, Literal, Self, TextIO, cast, overload
 
 from howdah.client.hdfs import globs
 from howdah.client.hdfs.status import BlockLocation, Capacity, ContentSummary, FileStatus
 from howdah.client.hdfs.uris import split_uri
 from howdah.common.errors import InvalidRequest
 
-T = TypeVar("T")
-
-PathLike: TypeAlias = "str | os.PathLike[str]"
+type PathLike = str | os.PathLike[str]
 #: What a bulk call gives for one item in place of raising it.
-Failure: TypeAlias = OSError | InvalidRequest
+type Failure = OSError | InvalidRequest
 FAILURES = (OSError, InvalidRequest)
 #: What `stat` raises for a path that names nothing.
 MISSING = (FileNotFoundError, NotADirectoryError)
@@ -384,14 +380,14 @@ def staging_path(path: str) -> str:
     return f"{folder}/.{name[:48]}.{os.urandom(6).hex()}._COPYING_"
 
 
-def attempt(operation: Callable[..., T], *arguments: Any, **options: Any) -> T | Failure:
+def attempt[T](operation: Callable[..., T], *arguments: Any, **options: Any) -> T | Failure:
     try:
         return operation(*arguments, **options)
     except FAILURES as failure:
         return failure
 
 
-def checked(results: Iterable[T | Failure]) -> list[T]:
+def checked[T](results: Iterable[T | Failure]) -> list[T]:
     """A bulk call's results, or its first failure raised."""
     successes = []
     for result in results:

@@ -1,14 +1,10 @@
 """Takes files in batches, so that the small ones among them can share calls in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from howdah.client.hdfs.base import BaseFileSystem
 from howdah.client.hdfs.status import FileStatus
 
-T = TypeVar("T")
 Chunks = Iterator[bytes | memoryview]
 
 SMALL_FILE_BYTES_MAX = 1024 * 1024
@@ -16,7 +12,7 @@ _FILES_MAX = 1000
 _BYTES_MAX = 15 * 1024 * 1024  # With one more small file, it still fits one exchange.
 
 
-def batched(files: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+def batched[T](files: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
     """In order. A large file takes no room, since it is streamed."""
     batch, total_bytes = [], 0
     for file in files:

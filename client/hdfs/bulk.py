@@ -1,10 +1,8 @@
 """Many files to a call. Each function gives a result or a failure for every item, in order."""
 
-from __future__ import annotations
-
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from howdah.client.hdfs.base import FAILURES, Failure, attempt
 from howdah.client.hdfs.status import FileStatus
@@ -16,15 +14,12 @@ from howdah.proto import namenode_pb2 as pb
 if TYPE_CHECKING:
     from howdah.client.hdfs.session import Session
 
-A = TypeVar("A")
-B = TypeVar("B")
-C = TypeVar("C")
 
 #: Of the paths in one call. Two paths to an item, four bytes to a character: it fits a message.
 _CHARACTERS_MAX = 1_500_000
 
 
-def where_valid(
+def where_valid[A, B, C](
     items: Iterable[A], check: Callable[[A], B], run: Callable[[list[B]], Iterable[C]]
 ) -> list[C | Failure]:
     """Runs on the items that pass `check`, and gives the others their failures."""

@@ -1,7 +1,5 @@
 """Python file objects over the block reader and writer."""
 
-from __future__ import annotations
-
 import errno
 import io
 import os

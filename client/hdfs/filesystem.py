@@ -1,14 +1,12 @@
 """The cluster's file system. What moves bytes is imported when it is first needed."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, TypeVar, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, cast
 
 from howdah.client.hdfs import bulk, lookups
 from howdah.client.hdfs.base import BaseFileSystem, Failure, PathLike, attempt, checked
@@ -28,10 +26,10 @@ from howdah.proto import hdfs_pb2
 from howdah.proto import namenode_pb2 as pb
 
 if TYPE_CHECKING:
-    from howdah.client.hdfs.blocks.checksum import FileChecksum
-    from howdah.common.rpc.channel import Response
+    from google.protobuf.message import Message
 
-T = TypeVar("T")
+    from howdah.client.hdfs.blocks.checksum import FileChecksum
+
 
 _Batch = pb.BatchRequest
 _FIRST: Callable[[tuple[str, Any]], str] = itemgetter(0)
@@ -65,11 +63,13 @@ class FileSystem(BaseFileSystem):
         self.mounts = Mounts(config, credentials)
         self.session = self.mounts.main  # For what concerns no path.
 
-    def call(self, request: Any, response_type: type[Response]) -> Response:
+    def call[Response: Message](self, request: Any, response_type: type[Response]) -> Response:
         """Sends a request to the NameNode that holds its `path`."""
         return self.mounts.session_of(request.path).call(request, response_type)
 
-    def call_to_move(self, request: Any, response_type: type[Response]) -> Response:
+    def call_to_move[Response: Message](
+        self, request: Any, response_type: type[Response]
+    ) -> Response:
         """Likewise, for a request that has a `source` and a `target`."""
         source, _ = self.mounts.movable(request.source, request.target)
         return self.mounts.session_of(source).call(request, response_type)
@@ -150,7 +150,7 @@ class FileSystem(BaseFileSystem):
     def access(self, path: PathLike, mode: int) -> bool:
         try:
             self.call(pb.CheckAccessRequest(path=self.absolute(path), mode=mode), pb.Done)
-        except (PermissionError, FileNotFoundError, NotADirectoryError):
+        except PermissionError, FileNotFoundError, NotADirectoryError:
             return False
         return True
 
@@ -344,7 +344,7 @@ class FileSystem(BaseFileSystem):
     def stat_many(self, paths: Iterable[PathLike]) -> list[FileStatus | Failure]:
         return self._in_bulk(bulk.stat_many, paths)
 
-    def _in_bulk(
+    def _in_bulk[T](
         self, run: Callable[[Session, list[str]], Iterable[T]], paths: Iterable[PathLike]
     ) -> list[T | Failure]:
         return bulk.where_valid(paths, self.absolute, partial(self.mounts.spread, run))
@@ -410,7 +410,7 @@ class FileSystem(BaseFileSystem):
 
         return self._each_located(lambda session, *file: file_checksum(session.links, *file), paths)
 
-    def _each_located(
+    def _each_located[T](
         self, use: Callable[[Session, str, hdfs_pb2.LocatedBlocks], T], paths: Iterable[PathLike]
     ) -> list[T | Failure]:
         def run(session: Session, valid: list[str]) -> Iterator[T | Failure]:

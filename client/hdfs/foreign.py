@@ -4,8 +4,6 @@ An object store has neither folders nor renames. Here a rename is a copy and a d
 not atomic, and `mkdirs` leaves a hidden marker that keeps the folder in being and holds its id.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath

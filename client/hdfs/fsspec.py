@@ -3,8 +3,6 @@
 A URL is `howdah:///path`, or `howdah://host:port/path` with the configured cluster's address.
 """
 
-from __future__ import annotations
-
 import errno
 import posixpath
 from collections.abc import Iterable, Mapping

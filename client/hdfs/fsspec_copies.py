@@ -1,7 +1,5 @@
 """fsspec's `get`, `put` and `copy` in two steps, so that small files can go in bulk."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

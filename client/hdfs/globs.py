@@ -1,7 +1,5 @@
 """Hadoop's glob syntax: `*`, `?`, `[a-z]`, `[^a]`, `{one,two}`, and a backslash to escape."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

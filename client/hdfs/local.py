@@ -1,7 +1,5 @@
 """This machine's disk behind the interface of HDFS, for `file:` URIs and local jobs."""
 
-from __future__ import annotations
-
 import errno
 import grp
 import os

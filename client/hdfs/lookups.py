@@ -1,7 +1,5 @@
 """Answers that can take several calls: a tree's totals, and where a long file's blocks are."""
 
-from __future__ import annotations
-
 from howdah.client.hdfs.mounts import Mounts
 from howdah.client.hdfs.session import Session
 from howdah.client.hdfs.status import BlockLocation, ContentSummary

@@ -4,8 +4,6 @@ As on Unix, a mount point is also an empty folder of the file system above it. T
 quota which lets nothing in, so a client with an outdated table cannot write what others miss.
 """
 
-from __future__ import annotations
-
 from howdah.client.hdfs.admin import Admin
 from howdah.client.hdfs.filesystem import FileSystem
 from howdah.common import fs_paths

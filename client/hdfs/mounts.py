@@ -1,12 +1,9 @@
 """The mount table: a session with each name service, and which of them a path belongs to."""
 
-from __future__ import annotations
-
 import errno
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import TypeVar
 
 from howdah.client.hdfs.session import Session
 from howdah.common.config import Config
@@ -14,9 +11,6 @@ from howdah.common.errors import os_error
 from howdah.common.federation import mount_table, name_services
 from howdah.common.security.credentials import Credentials
 from howdah.common.settings.federation import MAIN
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 class Mounts:
@@ -61,7 +55,7 @@ class Mounts:
                 raise os_error(errno.EXDEV, source, problem)
         return source, target
 
-    def spread(
+    def spread[A, B](
         self,
         run: Callable[[Session, list[A]], Iterable[B]],
         items: list[A],

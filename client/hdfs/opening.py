@@ -1,7 +1,5 @@
 """Takes the lease on a file, new or old, and gives its writer."""
 
-from __future__ import annotations
-
 import time
 from typing import Any, BinaryIO, TextIO, cast
 

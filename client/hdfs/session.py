@@ -1,7 +1,5 @@
 """One client's standing with the cluster: its channel, its DataNode links and its lease."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import threading

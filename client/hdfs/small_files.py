@@ -3,8 +3,6 @@
 A file that the short way cannot serve takes the ordinary one, which fails over and explains.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """What a file system says about its files. Sizes are in bytes."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -3,8 +3,6 @@
 What another name service holds goes to `.Trash/USER` under its mount point instead.
 """
 
-from __future__ import annotations
-
 import calendar
 import posixpath
 import time
@@ -111,7 +109,7 @@ class Trash:
         parent = current + posixpath.dirname(path).rstrip("/")
         try:
             self._fs.mkdirs(parent, permission=_PRIVATE)
-        except (FileExistsError, NotADirectoryError):  # A file removed earlier has a parent's name.
+        except FileExistsError, NotADirectoryError:  # A file removed earlier has a parent's name.
             blocker = parent
             while not self._fs.exists(blocker):
                 blocker = posixpath.dirname(blocker)

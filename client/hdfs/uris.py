@@ -1,7 +1,5 @@
 """From a URI or a path to the file system that holds it. As in Hadoop, `%` escapes nothing."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from typing import TYPE_CHECKING, NamedTuple, Self

@@ -1,7 +1,5 @@
 """A job's status, from whoever knows it: its ApplicationMaster, its last report or its history."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A job's records in the file system. docs/formats/history.md describes them."""
 
-from __future__ import annotations
-
 import zlib
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """The hidden folder beside a job's output, as those outside the job see it."""
 
-from __future__ import annotations
-
 import posixpath
 from contextlib import suppress
 

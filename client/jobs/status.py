@@ -1,7 +1,5 @@
 """Ids, and questions about a `JobStatus`. Nothing here needs a cluster."""
 
-from __future__ import annotations
-
 import re
 
 from howdah.common.errors import InvalidRequest

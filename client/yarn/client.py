@@ -1,7 +1,5 @@
 """Submits, follows and manages applications."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Self
 

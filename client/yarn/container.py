@@ -1,7 +1,5 @@
 """What a container learns about itself from its environment."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import NamedTuple, get_type_hints

@@ -1,7 +1,5 @@
 """The file in which one node's logs of one application are gathered: docs/formats/logs.md."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import struct
@@ -49,6 +47,6 @@ def read_index(file: BinaryIO, path: str) -> LogIndex:
         if magic == _MAGIC and length <= footer_at:
             file.seek(footer_at - length)
             return LogIndex.FromString(file.read(length))
-    except (struct.error, DecodeError):
+    except struct.error, DecodeError:
         pass
     raise HowdahError(f"{path} is not a file of gathered logs, or is damaged")

@@ -1,7 +1,5 @@
 """Reads an application's logs: from its nodes while they hold them, else from the file system."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress

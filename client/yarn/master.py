@@ -8,12 +8,10 @@ async with ApplicationMaster() as master:
     await master.finish(succeeded=event.succeeded)
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
-from typing import Self, TypeVar
+from typing import Self
 
 from google.protobuf.message import Message
 
@@ -39,7 +37,6 @@ __all__ = [
     "Preempting",
 ]
 
-Response = TypeVar("Response", bound=Message)
 
 #: How long an application carries on without a ResourceManager.
 _PATIENCE_S = 15 * 60
@@ -207,7 +204,7 @@ class ApplicationMaster:
             except TimeoutError:
                 is_due = True
 
-    async def _call(
+    async def _call[Response: Message](
         self,
         request: pb.RegisterMasterRequest
         | pb.AllocateRequest

@@ -4,8 +4,6 @@ A container writes one into its `outputs_folder`, and others fetch a partition e
 `howdah.client.yarn.shuffle`. Nothing here needs a cluster.
 """
 
-from __future__ import annotations
-
 import io
 import os
 import re
@@ -215,5 +213,5 @@ def _read_index(file: BinaryIO, output: str) -> tuple[OutputIndex, int]:
         if crc32c(index := file.read(length)) != checksum:
             raise OutputCorrupt(output, "its index has the wrong checksum")
         return OutputIndex.FromString(index), footer_at - length
-    except (struct.error, DecodeError):
+    except struct.error, DecodeError:
         raise OutputCorrupt(output, "it does not end in an index") from None

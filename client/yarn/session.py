@@ -1,7 +1,5 @@
 """One session with the ResourceManager, as an ApplicationMaster or a NodeManager holds it."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Coroutine
 from typing import Any

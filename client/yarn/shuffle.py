@@ -1,7 +1,5 @@
 """Fetches partitions of an application's outputs from the node that holds them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial

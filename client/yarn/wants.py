@@ -4,10 +4,8 @@ It has no I/O. Across any number of ResourceManager restarts, each want is grant
 then ends once, and a want that was released while it waited is never heard of again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from howdah.proto import resourcemanager_pb2 as pb
 from howdah.proto.yarn_pb2 import EXITED, Container, ContainerStatus, Node
@@ -42,7 +40,7 @@ class NodeLost(NamedTuple):
     node: Node
 
 
-Event: TypeAlias = Granted | Ended | Preempting | NodeLost
+type Event = Granted | Ended | Preempting | NodeLost
 
 
 class Wants:

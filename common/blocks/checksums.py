@@ -1,7 +1,5 @@
 """A CRC for each chunk of a block's bytes, packed as four big-endian bytes apiece."""
 
-from __future__ import annotations
-
 import struct
 from array import array
 from collections.abc import Callable

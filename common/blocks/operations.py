@@ -1,7 +1,5 @@
 """How an operation starts: a version, a code and a request; and then a reply."""
 
-from __future__ import annotations
-
 import struct
 
 from google.protobuf.message import Message

@@ -1,7 +1,5 @@
 """A packet: two lengths, a header, the checksums of its chunks, and then its bytes."""
 
-from __future__ import annotations
-
 import struct
 from typing import NamedTuple
 

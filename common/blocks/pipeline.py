@@ -1,7 +1,5 @@
 """The sending end of a chain of DataNodes: for a client, and for each DataNode but the last."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

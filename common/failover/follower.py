@@ -1,7 +1,5 @@
 """Keeps a member's state in memory, its folders and etcd in step with one another."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import logging

@@ -1,7 +1,5 @@
 """Sends each call to the handlers of the member's present standing, and lets no stale reply out."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable

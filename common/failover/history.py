@@ -3,8 +3,6 @@
 Each folder of a pair has a file that names the history in etcd which it mirrors.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Keeps the active's lease alive, from a thread, so that a busy event loop costs no election."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

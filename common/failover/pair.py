@@ -1,7 +1,5 @@
 """One member of a pair: it follows until it wins an election, and leads until it is deposed."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

@@ -1,17 +1,15 @@
 """What a role tells the shell about itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol
 
 from google.protobuf.descriptor import ServiceDescriptor
 
 from howdah.common.journal.journal import Journal
 from howdah.common.journal.survey import Survey
 
-Services: TypeAlias = Mapping[ServiceDescriptor, object]
+type Services = Mapping[ServiceDescriptor, object]
 
 
 class Master(Protocol):

@@ -1,7 +1,5 @@
 """Puts a master in its place: alone on its folders, or in a pair on etcd."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Protocol
 

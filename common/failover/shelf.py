@@ -1,7 +1,5 @@
 """Moves checkpoints between hosts: `Shelf` keeps and serves them, and `Shelves` calls on others."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """How a token travels in an HTTP request."""
 
-from __future__ import annotations
-
 from base64 import b64decode
 
 from aiohttp import web

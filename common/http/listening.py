@@ -4,8 +4,6 @@ Loading an HTTP server takes longer than the rest of a daemon's start, and many 
 asked anything. So the ports are opened at once, and the server is loaded for the first caller.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import socket

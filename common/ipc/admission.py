@@ -1,7 +1,5 @@
 """Who may talk to a daemon in the clear, as Hadoop's clients must."""
 
-from __future__ import annotations
-
 from ipaddress import ip_address
 
 from howdah.common.config import Config

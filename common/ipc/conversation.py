@@ -4,8 +4,6 @@ A client sends a preamble, authenticates by SASL if the preamble said so, sends 
 then makes calls. Who it turned out to be is for the server to judge, at each call.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import Enum, auto
 

@@ -3,8 +3,6 @@
 The user name is the token's identifier and the password is its password, both in base64.
 """
 
-from __future__ import annotations
-
 import hashlib
 import hmac
 import re
@@ -38,7 +36,7 @@ class Digest:
         try:
             identifier = b64decode(said["username"], validate=True)
             client_nonce, uri, proof = said["cnonce"], said["digest-uri"], said["response"]
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise Unauthenticated("the DIGEST-MD5 response is malformed") from None
         password = b64encode(self._password_of(identifier))
         secret = _md5(said["username"], REALM.encode(), password)

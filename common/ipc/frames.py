@@ -1,7 +1,5 @@
 """A frame is its length in four bytes, and then messages, each behind its length as a varint."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from howdah.common.errors import describe

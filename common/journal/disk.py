@@ -1,7 +1,5 @@
 """The journal's whole use of the operating system, so that tests can cut the power."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Protocol

@@ -1,7 +1,5 @@
 """The journal's whole use of etcd, so that tests can stand in for it."""
 
-from __future__ import annotations
-
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

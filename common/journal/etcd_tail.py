@@ -5,8 +5,6 @@ epoch and the last record, so a writer of an older epoch can add nothing, and no
 epoch without having read every record. The leader key and its lease only start elections.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby

@@ -4,8 +4,6 @@ A folder that fails is dropped and never written again by this process, since a 
 once cannot be trusted to have worked the second time. When none is left, the daemon stops.
 """
 
-from __future__ import annotations
-
 import logging
 import shlex
 import threading

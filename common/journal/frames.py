@@ -1,7 +1,5 @@
 """The bytes of a journal file: a header, then checksummed frames of numbered records."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise

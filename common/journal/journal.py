@@ -1,7 +1,5 @@
 """Group commit: whatever is appended during one sync shares the next."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,21 +1,16 @@
 """The journal's storage for a pair: etcd decides, and each member's folders follow it."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import TypeVar
 
 from howdah.common.errors import Standby, Unavailable, require
 from howdah.common.journal.etcd import EtcdFull
 from howdah.common.journal.etcd_tail import EtcdTail, Head
 from howdah.common.journal.folders import FolderStore
 from howdah.common.journal.survey import Survey
-
-T = TypeVar("T")
 
 #: What etcd spends on a small record besides its bytes: a key, and a version of the head.
 _RECORD_OVERHEAD_BYTES = 400
@@ -47,7 +42,7 @@ class Mirror:
             if txid > self.folders.last_txid:
                 self.folders.write(list(chain.from_iterable(runs)))
 
-    def read(self, reader: Callable[[Survey], T]) -> T:
+    def read[T](self, reader: Callable[[Survey], T]) -> T:
         """Nothing changes on disk while `reader` runs."""
         with self._lock:
             self.flush()

@@ -1,7 +1,5 @@
 """Reads a journal's folders, changing nothing, and works out the history that they hold."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice

@@ -1,7 +1,5 @@
 """`/metrics` and `/health`, for whoever holds a token."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

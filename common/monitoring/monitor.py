@@ -1,10 +1,8 @@
 """What a daemon can say about itself. Nothing is worked out until somebody asks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 
 class Metric(NamedTuple):
@@ -22,7 +20,7 @@ class Problem(NamedTuple):
     text: str
 
 
-Readings: TypeAlias = Iterable[Metric | Problem]
+type Readings = Iterable[Metric | Problem]
 
 
 class Tally:

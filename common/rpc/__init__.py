@@ -4,8 +4,6 @@ A request type belongs to one method, declared in the same `.proto` file, so the
 says what is being called and no stubs are needed.
 """
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

@@ -1,13 +1,11 @@
 """The calling side: `Channel` blocks, `AsyncChannel` awaits, and both retry alike."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import time
 from collections.abc import Generator, Iterator
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 from google.protobuf.descriptor import Descriptor
@@ -29,7 +27,6 @@ from howdah.common.settings.cluster import CONNECT_PATIENCE_S, RETRY_PATIENCE_S
 from howdah.common.settings.failover import LEASE_S
 from howdah.proto.rpc_pb2 import Call, Error, Reply
 
-Response = TypeVar("Response", bound=Message)
 _Failure = Error | grpc.RpcError  # The peer's refusal, or gRPC's.
 _Options = tuple[tuple[str, object], ...]
 
@@ -91,7 +88,7 @@ class _Link:
             )
         return call
 
-    def _tries(self, patience_s: float | None) -> Generator[tuple[int, float], _Failure, None]:
+    def _tries(self, patience_s: float | None) -> Generator[tuple[int, float], _Failure]:
         """Yields the member to try and the pause before it, and is sent each failure."""
         pauses, pause_s = self._pauses(patience_s), 0.0
         while True:
@@ -144,7 +141,7 @@ class Channel(_Link):
         super().__init__(grpc, peer, address, credentials, config)
         self._lanes = [lanes.Lanes(channel) for channel in self._channels]
 
-    def call(
+    def call[Response: Message](
         self,
         request: Message,
         response_type: type[Response],
@@ -193,7 +190,7 @@ class AsyncChannel(_Link):
         super().__init__(grpc.aio, peer, address, credentials, config)
         self._methods = [cache(channel.unary_unary) for channel in self._channels]
 
-    async def call(
+    async def call[Response: Message](
         self,
         request: Message,
         response_type: type[Response],

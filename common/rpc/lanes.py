@@ -4,8 +4,6 @@ A lane is a stream that carries one call at a time. It takes new calls only for 
 stream's own deadline can stand for each call's, and an idle client holds nothing open.
 """
 
-from __future__ import annotations
-
 import gc
 import sys
 import threading

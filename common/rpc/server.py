@@ -1,7 +1,5 @@
 """The serving side: authenticates each call, then hands it to a plain method."""
 
-from __future__ import annotations
-
 import inspect
 import logging
 import os
@@ -10,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
@@ -30,8 +28,6 @@ from howdah.common.rpc import (
 )
 from howdah.common.security.authority import Authority, Principal
 from howdah.proto.rpc_pb2 import Call, Reply
-
-M = TypeVar("M", bound=Message)
 
 log = logging.getLogger(__name__)
 
@@ -204,7 +200,7 @@ class _Gate(grpc.GenericRpcHandler):
         return self._dispatcher.run(self._routes[call.method], call.request, identify)
 
 
-def _parse(request_type: type[M], payload: bytes) -> M:
+def _parse[M: Message](request_type: type[M], payload: bytes) -> M:
     try:
         return request_type.FromString(payload)
     except DecodeError:

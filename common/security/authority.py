@@ -1,7 +1,5 @@
 """Signs and checks tokens and capabilities. Only daemons and the cluster's owner hold its keys."""
 
-from __future__ import annotations
-
 import hmac
 import json
 import os

@@ -3,8 +3,6 @@
 Clients pass one on unread, as the `identifier` of a Hadoop block token.
 """
 
-from __future__ import annotations
-
 import struct
 from enum import IntFlag
 

@@ -1,7 +1,5 @@
 """Makes the cluster's CA and the certificates that servers present. All values are PEM."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta

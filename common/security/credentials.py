@@ -1,7 +1,5 @@
 """What a caller presents, and whom it trusts."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable

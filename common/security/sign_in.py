@@ -1,7 +1,5 @@
 """The ticket in a sign-in link. It is no token: only the console takes it, once and soon."""
 
-from __future__ import annotations
-
 import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
@@ -30,7 +28,7 @@ class TicketGate:
         try:
             sealed = urlsafe_b64decode(ticket + "==")
             issued_ns = int.from_bytes(self._authority.unseal(_PURPOSE, sealed))
-        except (ValueError, Unauthenticated):
+        except ValueError, Unauthenticated:
             raise Unauthenticated(f"this link has expired or is incomplete; {advice}") from None
         if issued_ns <= self._void_until_ns:
             raise Unauthenticated(f"this link works once, and is spent; {advice}")

@@ -1,7 +1,5 @@
 """Tokens, in the layout of Hadoop's delegation tokens, so that one serves every protocol."""
 
-from __future__ import annotations
-
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The header, records, blocks and sync markers of a SequenceFile, whatever its records hold."""
 
-from __future__ import annotations
-
 import math
 import os
 import struct

@@ -1,7 +1,5 @@
 """Hadoop's standard key and value classes, converted a list at a time."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable
 from types import NoneType
@@ -31,7 +29,7 @@ class Writable(NamedTuple):
     def unpack(self, items: list[bytes]) -> list[Any]:
         try:
             return self.unpack_unchecked(items)
-        except (ValueError, IndexError, struct.error):
+        except ValueError, IndexError, struct.error:
             raise Damaged(f"a record holds something other than a {self.name}") from None
 
 

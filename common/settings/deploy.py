@@ -15,7 +15,7 @@ HOST_FOLDER = kinds.text(
     "howdah.deploy.folder", "/opt/howdah", "Where a host keeps Howdah, its secrets and its data."
 )
 HOST_PYTHON = kinds.text(
-    "howdah.deploy.python", "python3", "A host's Python: 3.11 or newer, with the `venv` module."
+    "howdah.deploy.python", "python3", "A host's Python: 3.14 or newer, with the `venv` module."
 )
 USES_SYSTEMD = kinds.flag(
     "howdah.deploy.systemd",

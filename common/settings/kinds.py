@@ -1,20 +1,17 @@
 """How a setting is declared, and how its value is parsed from what the user typed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from howdah.common.errors import ConfigError
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Network, IPv6Network
 
-T = TypeVar("T")
 
 #: A value as typed: text from `-D`, or text, lists and mappings from YAML.
-Raw: TypeAlias = "str | list[Raw] | dict[str, Raw]"
+type Raw = str | list[Raw] | dict[str, Raw]
 
 #: The settings imported so far, by key and by each older name.
 DECLARED: dict[str, Setting[Any]] = {}
@@ -24,7 +21,7 @@ _SECONDS_PER = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
-class Setting(Generic[T]):
+class Setting[T]:
     """`parse` raises ValueError for what it cannot take; `expects` completes "must be …"."""
 
     def __init__(
@@ -47,7 +44,7 @@ class Setting(Generic[T]):
     def parse(self, raw: Raw) -> T:
         try:
             return self._parse(raw)
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError):
+        except ValueError, TypeError, KeyError, AttributeError, OverflowError:
             raise ConfigError(f"{self.key} must be {self.expects}, not {raw!r}") from None
 
 
@@ -187,10 +184,7 @@ def _split_unit(typed: str) -> tuple[str, str]:
     return amount, typed[len(amount) :]
 
 
-Number = TypeVar("Number", int, float)
-
-
-def _within(value: Number, minimum: float, maximum: float) -> Number:
+def _within[Number: (int, float)](value: Number, minimum: float, maximum: float) -> Number:
     if not minimum <= value <= maximum:
         raise ValueError(value)
     return value

@@ -1,7 +1,5 @@
 """Stores many small blocks under two syncs in all, where each would need three of its own."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import NamedTuple

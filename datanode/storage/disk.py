@@ -1,7 +1,5 @@
 """Every call that changes a disk or makes a change durable, so that tests can cut the power."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from pathlib import Path

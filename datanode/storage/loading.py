@@ -1,7 +1,5 @@
 """Finds the replicas on a disk at start-up, and how much survives of those that were open."""
 
-from __future__ import annotations
-
 import logging
 import os
 import re

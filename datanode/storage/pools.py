@@ -1,7 +1,5 @@
 """A store for each block pool. Every NameNode has its own pool, and all share the disks."""
 
-from __future__ import annotations
-
 import threading
 
 from howdah.datanode.storage.store import ReplicaStore

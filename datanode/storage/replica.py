@@ -1,7 +1,5 @@
 """One replica: a file of the block's bytes, and a file of checksums whose name holds its state."""
 
-from __future__ import annotations
-
 import os
 import struct
 from collections.abc import Iterator

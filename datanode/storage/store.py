@@ -9,8 +9,6 @@ A replica has one writer at most. Whoever takes it over fences that writer, unde
 lock, so no thread ever has to wait for another to notice.
 """
 
-from __future__ import annotations
-
 import errno
 import logging
 import threading

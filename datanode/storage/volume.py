@@ -1,7 +1,5 @@
 """A DataNode's disks: whose they are, how full, and whether they still work."""
 
-from __future__ import annotations
-
 import errno
 import itertools
 import json

@@ -1,7 +1,5 @@
 """Adds bytes to a replica, and makes them durable in an order that any power cut can follow."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 It comes over Hadoop IPC, to the port of block transfer, with the block's token.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from howdah.common.errors import EXPECTED

@@ -3,8 +3,6 @@
 A token outlasts its lease, and so can a connection: neither alone may go on changing a block.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

@@ -4,8 +4,6 @@ Hadoop's clients send small packets, and each costs every node the same Python a
 as a large one. So packets that come in a row are joined, and go on as one.
 """
 
-from __future__ import annotations
-
 import logging
 import time
 from collections import deque

@@ -1,7 +1,5 @@
 """A replica on its way out: to a reader, to other DataNodes, or as one checksum."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import closing

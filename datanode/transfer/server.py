@@ -1,7 +1,5 @@
 """Serves the operations of a connection, each only on a token for its block."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Sequence
@@ -142,7 +140,7 @@ class TransferServer:
             if not connection.has_more():
                 return False
             connection.receive_message(wire.ReadStatus)
-        except (OSError, EOFError):  # Packets are under way, and a reply would pass for one.
+        except OSError, EOFError:  # Packets are under way, and a reply would pass for one.
             return False
         return True
 

@@ -1,7 +1,5 @@
 """Examines every machine of a cluster, and asks the masters what they see."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from sysconfig import get_python_version

@@ -1,7 +1,5 @@
 """What can be seen from one machine: its daemons, ports, disks and certificates."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import socket

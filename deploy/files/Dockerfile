@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/files/Dockerfile -t howdah .
-FROM python:3.11-slim
+FROM python:3.15-slim
 
 RUN --mount=type=bind,target=/source,rw \
     pip install --no-cache-dir --constraint /source/constraints.txt /source

@@ -1,7 +1,5 @@
 """A host's end of `howdah deploy`. It reads one request, and prints the reply, both as JSON."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import signal

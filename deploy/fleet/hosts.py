@@ -1,7 +1,5 @@
 """The hosts that `cluster.yaml` lists, and every setting that follows from them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import product

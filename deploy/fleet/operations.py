@@ -1,7 +1,5 @@
 """What an operator does to the hosts. Each operation can be run again after a failure."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack

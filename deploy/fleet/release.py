@@ -1,7 +1,5 @@
 """Packs the Howdah that is running into a wheel, so that hosts get exactly the operator's code."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import shlex

@@ -1,19 +1,15 @@
 """Runs things on hosts, over the operator's own `ssh`. Secrets travel as input, never as words."""
 
-from __future__ import annotations
-
 import json
 import shlex
 import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from howdah.common.errors import HowdahError
 from howdah.common.settings.deploy import SSH_COMMAND
 from howdah.deploy.fleet.hosts import Host
-
-T = TypeVar("T")
 
 _HOSTS_AT_ONCE_MAX = 32
 _SSH_FAILED = 255
@@ -45,7 +41,7 @@ def ask(host: Host, action: str, **arguments: object) -> Any:
     return json.loads(output.splitlines()[-1])  # A login script may print before it.
 
 
-def try_each(hosts: Sequence[Host], work: Callable[[Host], T]) -> list[T | HowdahError]:
+def try_each[T](hosts: Sequence[Host], work: Callable[[Host], T]) -> list[T | HowdahError]:
     def attempt(host: Host) -> T | HowdahError:
         try:
             return work(host)

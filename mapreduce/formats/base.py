@@ -4,8 +4,6 @@ A format implements the method that deals in Python records or, for speed, the o
 chunks. Either serves both fronts.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple

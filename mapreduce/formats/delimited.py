@@ -1,7 +1,5 @@
 """Text whose records end at a delimiter of the user's choice, in place of a line's end."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterator
 from itertools import accumulate

@@ -1,7 +1,5 @@
 """Records of a fixed number of bytes, with nothing between them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 

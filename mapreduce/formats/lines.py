@@ -1,7 +1,5 @@
 """Reads and writes lines of text, a chunk at a time."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Iterator

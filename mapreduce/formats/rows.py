@@ -1,7 +1,5 @@
 """Reads and writes fixed-length records, a chunk at a time."""
 
-from __future__ import annotations
-
 from typing import Any, BinaryIO
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Hadoop's SequenceFile: binary keys and values that Java's jobs read and write too."""
 
-from __future__ import annotations
-
 import reprlib
 import struct
 from collections.abc import Iterator

@@ -1,10 +1,8 @@
 """Lines of UTF-8. Other bytes pass through, as the surrogates of `surrogateescape`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO
 
 from howdah.common.errors import InvalidRequest
 from howdah.common.settings.job import (
@@ -19,8 +17,6 @@ from howdah.mapreduce.formats.base import Chunk, InputFormat, OutputFormat, Piec
 if TYPE_CHECKING:
     from howdah.common.config import Config
     from howdah.common.settings.kinds import Setting
-
-T = TypeVar("T")
 
 
 class TextInput(InputFormat):
@@ -93,7 +89,7 @@ class TextOutput(OutputFormat):
         return LineWriter(file, config[OUTPUT_SEPARATOR])
 
 
-def _chosen(config: Config, setting: Setting[T], own: T) -> T:
+def _chosen[T](config: Config, setting: Setting[T], own: T) -> T:
     """What the user set, and else the format's own choice."""
     if setting in config:
         return config[setting]

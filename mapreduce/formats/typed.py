@@ -4,8 +4,6 @@ A SequenceFile whose values are the shuffle's own frames. Reading one unpickles 
 never chosen by a file's name or content, but only by the job that reads them.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO

@@ -1,7 +1,5 @@
 """Each file as one record."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 

@@ -1,7 +1,5 @@
 """The core's shell: carries its actions to containers, and their news back to it."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Callable

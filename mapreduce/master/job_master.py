@@ -8,8 +8,6 @@ The end takes four steps, and a later ApplicationMaster can pick up after any of
 4. Scratch files are deleted.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import Iterator, Mapping
@@ -100,7 +98,7 @@ class JobMaster:
             verdict = await self._prepare(platform)
             if not verdict and not self._kill_order.done():
                 await self._run_tasks(platform, worker_environment)
-        except (Fenced, Unavailable):
+        except Fenced, Unavailable:
             raise
         except EXPECTED as error:
             self._core.end(State.FAILED, describe(error), self._clock())

@@ -1,7 +1,5 @@
 """The ApplicationMaster's program, in a container."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import sys

@@ -1,7 +1,5 @@
 """From a job's settings and input to its tasks, and the rules that they run by."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a job's master needs of the place where it runs: a cluster, or one machine."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
 from typing import Protocol

@@ -1,7 +1,5 @@
 """The core's state as status messages, and back again after a restart."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The ApplicationMaster's listener, on a key of its own, for its clients and its workers."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple

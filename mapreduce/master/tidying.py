@@ -1,7 +1,5 @@
 """Clears up after a user's earlier jobs. Their later ones do it, so no daemon needs the right."""
 
-from __future__ import annotations
-
 import re
 import time
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A job as an application on the cluster."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import suppress

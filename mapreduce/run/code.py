@@ -1,7 +1,5 @@
 """Packs a job's class with the local modules that it needs, and loads it on the other side."""
 
-from __future__ import annotations
-
 import ast
 import importlib.util
 import os
@@ -155,7 +153,7 @@ def _names_used(job: type[Job]) -> set[str]:
 def _imports_in(source: bytes) -> set[str]:
     try:
         nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return set()  # It is an error only if the job imports this file, and is reported then.
     names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     for node in nodes:

@@ -1,7 +1,5 @@
 """Jobs that read each other's output, run as soon as what they read is there."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """A job that has been submitted."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Self

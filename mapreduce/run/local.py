@@ -1,7 +1,5 @@
 """A job on this machine. Its master is a process of its own, so the submitter starts no gRPC."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess
@@ -95,7 +93,7 @@ class LocalJob(JobHandle):
     def _receive(self, state_if_gone: pb.State.ValueType) -> pb.JobStatus:
         try:
             status = pb.JobStatus.FromString(self._connection.recv_bytes())
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             diagnostics = f"the job's master ended with exit code {self._master.wait()}"
             status = pb.JobStatus(id=self.id, state=state_if_gone, diagnostics=diagnostics)
             self._sweep()

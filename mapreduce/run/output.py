@@ -12,8 +12,6 @@ Only the ApplicationMaster whose number the folder bears can commit. One that ha
 finds a file in its way, and can neither move anything out of it nor make anything under it.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath

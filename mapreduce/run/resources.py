@@ -1,7 +1,5 @@
 """The files and archives that are to be in every task's working folder."""
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath

@@ -1,7 +1,5 @@
 """What the submitter, the ApplicationMaster and the workers agree on."""
 
-from __future__ import annotations
-
 import shlex
 from pathlib import Path
 

@@ -1,13 +1,10 @@
 """Checks a job, packs it, and hands it to the cluster or to this machine."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from typing import TypeAlias
 
 from howdah.client.hdfs.base import MISSING, PathLike
 from howdah.client.hdfs.status import FileStatus
@@ -27,7 +24,7 @@ from howdah.mapreduce.run.spec import ENVIRONMENT_FOLDER, SPEC_VERSION
 from howdah.mapreduce.splits import list_inputs
 from howdah.proto.mapreduce_pb2 import JobSpec
 
-Paths: TypeAlias = "PathLike | Iterable[PathLike]"
+type Paths = PathLike | Iterable[PathLike]
 
 #: The submitter's own `cluster.yaml` can set defaults for these.
 _JOB_SETTINGS = (

@@ -1,7 +1,5 @@
 """The engine's splits and counters, to and from their messages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from howdah.common.fs_paths import encode_path

@@ -4,8 +4,6 @@ A value in the shuffle is a *state*: a tuple of the partial results that the job
 A sum has two, its floats and all the rest, so that no integer is rounded before the very end.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import truediv
@@ -198,7 +196,7 @@ def _together(exact: pa.Array, floats: pa.Array) -> pa.Array:
 def _divide(sums: pa.Array, counts: pa.Array) -> pa.Array:
     numbers = _numbers(sums)
     if numbers is None or (numbers.dtype == np.int64 and _magnitude(numbers) >= 2**53):
-        return to_column(list(map(truediv, to_objects(sums), to_objects(counts))))
+        return to_column(list(map(truediv, to_objects(sums), to_objects(counts), strict=True)))
     return pa.array(numbers / counts.to_numpy())
 
 

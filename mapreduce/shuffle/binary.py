@@ -1,16 +1,14 @@
 """Arrow's columns of byte strings, seen through numpy."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Vector: TypeAlias = NDArray[Any]
+type Vector = NDArray[Any]
 
 _BLOCK_ROWS = 32 * 1024  # Temporary arrays of this many stay in the cache.
 #: Keeps the first n bytes of a big-endian word.

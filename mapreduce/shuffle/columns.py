@@ -4,8 +4,6 @@ A column's Arrow type says how to read it. Objects of one simple type, None amon
 natively. Tuples of one length are a struct. Anything else, or any mix, is a column of pickles.
 """
 
-from __future__ import annotations
-
 import pickle
 import struct
 from collections.abc import Sequence
@@ -88,7 +86,7 @@ def native_column(items: Sequence[Any], depth: int = 0) -> pa.Array | None:
         return None
     try:
         return pa.array(items, NATIVE_TYPES[kind], from_pandas=False)
-    except (OverflowError, UnicodeEncodeError):  # Past 64 bits, or an escaped surrogate.
+    except OverflowError, UnicodeEncodeError:  # Past 64 bits, or an escaped surrogate.
         return None
 
 
@@ -96,7 +94,7 @@ def text_column(items: Sequence[Any]) -> pa.Array | None:
     """Several times faster than Arrow's conversion. None unless all is UTF-8 text without NUL."""
     try:
         joined = "\0".join(items).encode()
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         return None
     codes = np.frombuffer(joined, np.uint8)
     is_gap = codes == 0

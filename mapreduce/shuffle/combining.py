@@ -4,8 +4,6 @@ A round either piles records up, for a combiner that needs a key's values togeth
 into its key's total as it comes, and so holds only the distinct keys.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain

@@ -7,8 +7,6 @@ Keys are packed into one width: their own bytes, zeros, and last their length pl
 is too long for that gets a serial number from a dictionary, and that is packed in its place.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from itertools import count
 
@@ -108,7 +106,7 @@ class KeyTable:
         offsets = offsets.astype(np.intp)
         lengths = np.diff(offsets)
         padded = np.concatenate([data, np.zeros(width, np.uint8)])
-        keys = np.ndarray(len(data) + 1, packed, padded, strides=(1,))[offsets[:-1]]
+        keys: Vector = np.ndarray(len(data) + 1, packed, padded, strides=(1,))[offsets[:-1]]
         words, marks = _words(keys), keys.view(np.uint8)[width - 1 :: width]
         words &= _words(self._masks.view(packed).take(lengths, mode="clip"))
         marks[:] = lengths + 1

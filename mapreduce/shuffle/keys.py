@@ -8,8 +8,6 @@ An encoding is *closed* if it is never the start of another, so that more may fo
 be inverted. An *open* one saves that cost: text is then plain UTF-8, which never holds a tag.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import numbers

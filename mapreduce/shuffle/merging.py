@@ -1,7 +1,5 @@
 """The reducer's sort: in memory if the records fit, or else in runs on disk that are merged."""
 
-from __future__ import annotations
-
 import tempfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Turns a job's `group_by`, `sort_by` and `sort_values` into the bytes that the shuffle sorts."""
 
-from __future__ import annotations
-
 import reprlib
 from operator import attrgetter, itemgetter, length_hint
 from typing import Any
@@ -119,6 +117,6 @@ def _select_objects(column: pa.Array, selector: Any) -> list[Any]:
     remaining = iter(objects)
     try:
         return list(map(getter, remaining))
-    except (LookupError, AttributeError, TypeError):
+    except LookupError, AttributeError, TypeError:
         culprit = reprlib.repr(objects[-length_hint(remaining) - 1])
         raise BadRecord(f"{culprit} has no field {selector!r} to sort or group by") from None

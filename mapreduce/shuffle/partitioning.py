@@ -1,12 +1,9 @@
 """Which reducer gets each record. Every process decides alike."""
 
-from __future__ import annotations
-
 import math
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +13,7 @@ from howdah.mapreduce.shuffle.binary import Vector, Words, as_binary
 from howdah.mapreduce.shuffle.columns import BadRecord, to_objects
 from howdah.mapreduce.shuffle.records import Records
 
-Partitioner: TypeAlias = Callable[[Records], Vector]
+type Partitioner = Callable[[Records], Vector]
 
 _WORDWISE_BYTES_MAX = 64  # One call for each longer string costs less than more passes.
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

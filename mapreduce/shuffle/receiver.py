@@ -3,8 +3,6 @@
 So a reducer sees a key's values in the same order whatever finished first or had to run again.
 """
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A batch of records in the shuffle, and the frame that stores it."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 Nothing is sorted here. A reducer sorts once, which costs less than sorting and then merging.
 """
 
-from __future__ import annotations
-
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -5,8 +5,6 @@ the next bits of every string that still ties, with its place, into one number, 
 After the first round the ties are short, and are worked on in blocks that fit the cache.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise

@@ -1,18 +1,16 @@
 """`-reducer aggregate`: a line `Type:id<TAB>value` says how to reduce the values of its id."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import reduce as fold
 from operator import add
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from howdah.mapreduce.shuffle.columns import BadRecord
 
-Values: TypeAlias = Iterable[bytes]
+type Values = Iterable[bytes]
 
 
 class _Aggregator(NamedTuple):

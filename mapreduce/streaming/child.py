@@ -1,7 +1,5 @@
 """Runs a command as a filter on blocks of bytes. One thread serves all three of its pipes."""
 
-from __future__ import annotations
-
 import errno
 import fcntl
 import os

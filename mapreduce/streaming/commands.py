@@ -1,7 +1,5 @@
 """From a command as it was typed to a program that can start. No shell is involved."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import re

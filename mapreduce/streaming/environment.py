@@ -1,7 +1,5 @@
 """What a command learns from its environment: the settings and its task, by Hadoop's names."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

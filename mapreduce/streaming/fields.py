@@ -1,7 +1,5 @@
 """Finds the fields of many lines or keys at once."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A Streaming job's class, from its commands and the names of Hadoop's classes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple

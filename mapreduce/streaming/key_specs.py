@@ -1,7 +1,5 @@
 """The `-k` options of KeyFieldBasedPartitioner and KeyFieldBasedComparator."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Cuts what a command writes into lines, and those into keys and values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np

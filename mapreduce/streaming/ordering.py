@@ -1,7 +1,5 @@
 """Puts keys in the shuffle so that they sort by their bytes, or as KeyFieldBasedComparator says."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

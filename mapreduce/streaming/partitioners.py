@@ -4,8 +4,6 @@ Each hash is `h = 31 * h + item` in 32 bits. 31 has an inverse there, so one run
 `item / 31**position` gives the hash of any range by a subtraction and a multiplication.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

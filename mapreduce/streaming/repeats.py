@@ -4,8 +4,6 @@ Jobs that count write little else. Each line then costs one lookup, and is not s
 moved and sorted. So a value in the shuffle is a pair: its bytes, and how often it is there.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple

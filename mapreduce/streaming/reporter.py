@@ -1,7 +1,5 @@
 """A command's stderr: `reporter:` lines set counters and status, and the rest is its log."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections import Counter

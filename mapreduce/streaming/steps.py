@@ -1,7 +1,5 @@
 """A task's mapper, combiner and reducer, each as a function from batches to batches."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, repeat, starmap

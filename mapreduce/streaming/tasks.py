@@ -1,7 +1,5 @@
 """Runs one attempt of a Streaming job, on the engine's reading, shuffle and writing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial

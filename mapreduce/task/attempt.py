@@ -3,8 +3,6 @@
 `mapping.run_map`, `reducing.run_reduce` and `sampling.sample_boundaries` take these.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol

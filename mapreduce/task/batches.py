@@ -1,7 +1,5 @@
 """Takes what `map_batch` yields into the shuffle's own column types."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any

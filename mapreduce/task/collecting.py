@@ -4,14 +4,12 @@ The two loops here are the only bytecode of ours that runs for each record, so t
 for speed: a short text or a number costs a type test and an append.
 """
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from traceback import walk_tb
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -27,7 +25,7 @@ from howdah.mapreduce.shuffle.columns import (
 )
 from howdah.mapreduce.task.running import Place, budget_bytes
 
-Columns: TypeAlias = tuple[pa.Array, pa.Array]
+type Columns = tuple[pa.Array, pa.Array]
 
 _BATCH_ROWS = 8 * 1024
 _BATCH_BYTES = 4 * 1024**2

@@ -1,7 +1,5 @@
 """A task's input files, read through the job's formats, and counted."""
 
-from __future__ import annotations
-
 import io
 import logging
 from collections.abc import Iterator, Sequence

@@ -1,12 +1,10 @@
 """Calls a job's `reduce` or `combine` once for each group."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, repeat
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -19,7 +17,7 @@ from howdah.mapreduce.shuffle.sorting import BATCH_BYTES, Groups, Sorted
 from howdah.mapreduce.task.running import Place
 from howdah.mapreduce.task.values import guard_for
 
-Step: TypeAlias = Callable[[Any, Iterable[Any]], Pairs]
+type Step = Callable[[Any, Iterable[Any]], Pairs]
 
 _KEYS_AT_ONCE = 16 * 1024
 
@@ -66,7 +64,7 @@ def _tallied_calls(
         some = tallies.slice(start, start + _KEYS_AT_ONCE)
         values = list(map(repeat, repeat(value), some.values.field(0).to_pylist()))
         keys = place.follow_groups("combining", to_objects(some.key_column()), values)
-        yield map(combine, keys, map(guard_for(combine), values))
+        yield map(combine, keys, map(guard_for(combine), values), strict=True)
 
 
 class _Caller:
@@ -88,7 +86,7 @@ class _Caller:
         while self._keys:
             keys = self._place.follow_groups(self._verb, self._keys, self._values)
             guarded = map(self._guard, self._values)
-            yield map(self._step, islice(keys, len(self._keys) - 1), guarded)
+            yield map(self._step, islice(keys, len(self._keys) - 1), guarded, strict=False)
             key = next(keys)
             parts = self._parts_of_last_group(key)
             yield [self._step(key, self._guard(chain.from_iterable(parts)))]
@@ -110,7 +108,7 @@ class _Caller:
         if (batch := next(self._batches, None)) is None:
             return False
         values, starts = to_objects(batch.values), batch.starts.tolist()
-        lists = map(values.__getitem__, map(slice, starts, [*starts[1:], None]))
+        lists = map(values.__getitem__, map(slice, starts, [*starts[1:], None], strict=True))
         self._keys, self._values = to_objects(batch.keys), list(map(iter, lists))
         goes_on, self._last_group = batch.first_group == self._last_group, batch.last_group
         return goes_on

@@ -1,13 +1,11 @@
 """What a join does to its mappers' output, in a map task."""
 
-from __future__ import annotations
-
 import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice, repeat
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -25,9 +23,9 @@ from howdah.mapreduce.task.collecting import Columns, columns_of
 from howdah.mapreduce.task.running import Place, free_bytes
 
 #: Runs the named input's mapper on some files.
-MapInput: TypeAlias = Callable[[str, Sequence[Piece]], Iterator[Columns]]
+type MapInput = Callable[[str, Sequence[Piece]], Iterator[Columns]]
 #: The key's canonical bytes, which order it; the key; and the value.
-Row: TypeAlias = tuple[bytes, Any, Any]
+type Row = tuple[bytes, Any, Any]
 
 _ORDER, _VALUE = itemgetter(0), itemgetter(2)
 # What Python takes for each, at the least, in a dictionary of lists.

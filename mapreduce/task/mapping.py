@@ -1,11 +1,9 @@
 """Runs one map attempt: input, mapper, combiner, and then the shuffle or the output."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, groupby, starmap
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from howdah.mapreduce.chains import as_if_from
 from howdah.mapreduce.counters import MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS
@@ -37,9 +35,9 @@ if TYPE_CHECKING:
     from howdah.client.yarn.outputs import OutputWriter
 
 #: Chunks, each with where its first record and its last are in the file.
-PlacedChunks: TypeAlias = Iterator[tuple[Chunk, int, int]]
+type PlacedChunks = Iterator[tuple[Chunk, int, int]]
 #: Which of a piece's chunks are mapped.
-ChooseChunks: TypeAlias = Callable[[Piece, PlacedChunks], PlacedChunks]
+type ChooseChunks = Callable[[Piece, PlacedChunks], PlacedChunks]
 
 
 def run_map(
@@ -184,7 +182,7 @@ class Mapper:
         followed = self._place.follow(
             keys, lambda index: f"while mapping {uri} at offset {chunk.offsets[index]}"
         )
-        return map(self._job.map, followed, values)
+        return map(self._job.map, followed, values, strict=True)
 
     def _batches(self) -> Iterator[Columns]:
         job, place = self._job, self._place

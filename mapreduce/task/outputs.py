@@ -1,7 +1,5 @@
 """A task's part file and its named outputs, written through the job's formats, and counted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field

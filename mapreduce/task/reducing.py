@@ -1,7 +1,5 @@
 """Runs one reduce attempt: fetch, sort, reducer, output."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import closing
 

@@ -1,7 +1,5 @@
 """What map and reduce attempts share: the job's instance, its budget, and whom to blame."""
 
-from __future__ import annotations
-
 import reprlib
 import sys
 import time

@@ -1,7 +1,5 @@
 """Chooses the key ranges of a total order, by running the mapper on a little of the input."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """What `reduce` and `combine` get: one iterator, which refuses a second pass."""
 
-from __future__ import annotations
-
 import dis
 import inspect
 import sys

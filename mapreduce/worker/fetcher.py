@@ -1,7 +1,5 @@
 """Brings a reducer its share of every map's output, as the maps finish."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """A container's program: runs the attempts that the ApplicationMaster hands it, one by one."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal

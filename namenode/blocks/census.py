@@ -1,7 +1,5 @@
 """Work on the whole block map at once, in numpy: full reports, and counts of replicas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Takes the DataNodes' messages and the clock's ticks, and keeps the parts in step."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The DataNodes: who they are, whether they are alive, and the commands that wait for them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import islice

@@ -1,7 +1,5 @@
 """Which nodes get a replica, which gives one up, and which a reader tries first."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Sequence
 from hashlib import blake2s

@@ -5,8 +5,6 @@ they hold. Then those that hold every acknowledged byte cut their replicas to on
 first to report that commits the block. A round that stalls starts over with a newer stamp.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from howdah.namenode.blocks.nodes import Node, Nodes

@@ -1,7 +1,5 @@
 """Brings each block to its replication: copies first for the most endangered, then deletions."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

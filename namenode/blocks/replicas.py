@@ -5,8 +5,6 @@ or stamp was never issued in this history, and then it is left alone. One of a d
 deleted. Any other is bad: never served, and kept until the block has enough good ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Takes DataNodes out of service, for good or for a reboot, without endangering a block."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from howdah.common.errors import InvalidRequest, NotFound

@@ -1,7 +1,5 @@
 """While it is on, no client changes anything, and no replica is copied or deleted for repair."""
 
-from __future__ import annotations
-
 import math
 
 from howdah.common.fs_errors import SafeMode, StartingUp

@@ -1,7 +1,5 @@
 """Owners, modes, times, replication and quotas."""
 
-from __future__ import annotations
-
 import errno
 
 from howdah.common.errors import AccessDenied, InvalidRequest, Unsupported, os_error

@@ -1,7 +1,5 @@
 """Many items to a call. Each succeeds or fails alone, by the same code as its single form."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence, Sized
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer

@@ -1,7 +1,5 @@
 """What a handler is given: the caller, the state, and paths resolved with the caller's rights."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Sequence
 from stat import S_ISVTX

@@ -1,7 +1,5 @@
 """The health of files' blocks, a page at a time so that other calls are served in between."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Keeps a client that lacks the mount table, or has an old one, from hiding files from the rest."""
 
-from __future__ import annotations
-
 import errno
 
 from howdah.common.errors import InvalidRequest, os_error

@@ -1,7 +1,5 @@
 """What dfsadmin, the balancer and a console ask."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from stat import S_IFDIR
 

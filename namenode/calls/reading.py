@@ -1,7 +1,5 @@
 """Statuses, listings, summaries and the locations of blocks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import islice

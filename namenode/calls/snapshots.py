@@ -1,7 +1,5 @@
 """Taking, naming, deleting and comparing snapshots."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple

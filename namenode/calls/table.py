@@ -1,7 +1,5 @@
 """Every call that the core answers alone, by its name in the protocol."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

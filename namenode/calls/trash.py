@@ -1,7 +1,5 @@
 """Empties the users' trash: `Current` becomes a dated checkpoint, and old checkpoints go."""
 
-from __future__ import annotations
-
 import logging
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING

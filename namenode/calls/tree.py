@@ -1,7 +1,5 @@
 """Adding, deleting and renaming. Each checks everything before its first edit."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Sequence
 from stat import S_IFDIR, S_IFREG, S_ISVTX
@@ -44,7 +42,7 @@ def rename(call: Call, request: pb.RenameRequest) -> pb.Answer:
         target = call.find(path)
     try:
         _move(call, source.inode, source.path, target, overwrite=False, to_trash=False)
-    except (FileNotFoundError, FileExistsError, NotADirectoryError):
+    except FileNotFoundError, FileExistsError, NotADirectoryError:
         return pb.Answer(result=False)
     return pb.Answer(result=True)
 

@@ -1,7 +1,5 @@
 """How much a subtree holds."""
 
-from __future__ import annotations
-
 from array import array
 from stat import S_IFDIR
 

@@ -1,7 +1,5 @@
 """A file's life under a lease: from create or append, block by block, to complete."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

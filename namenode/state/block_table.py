@@ -1,7 +1,5 @@
 """Every block, as rows of typed arrays in id order. Ids only rise, so a new block is appended."""
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Whole-column work on typed arrays, in numpy."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Collection
 from typing import Any

@@ -1,7 +1,5 @@
 """Makes edits: applies each at once, and gathers those of one event into a journal record."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import Any

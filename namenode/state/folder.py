@@ -3,8 +3,6 @@
 A name costs its bytes and no object, and a change rewrites one page however large the folder is.
 """
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """The space of blocks that only snapshots still hold, which counts towards quotas."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """The state as named sections of bytes, most of them a column's memory (docs/formats/image.md)."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice

@@ -3,8 +3,6 @@
 An inode is a row's number. Rows are reused, so clients know a file by its id, which is not.
 """
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Iterator, Sequence
 

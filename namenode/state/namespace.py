@@ -3,8 +3,6 @@
 An edit has been checked by the time it gets here, and applies the same way every time.
 """
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_left
 from dataclasses import dataclass

@@ -5,8 +5,6 @@ leaves, the newest snapshot notes what its row held. So a snapshot sees an inode
 itself and the later snapshots noted it, or else as it is now.
 """
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -39,7 +37,7 @@ def as_seen(view: View, inode: int) -> int:
 def all_as_seen(view: View, inodes: Sequence[int]) -> Sequence[int]:
     seen = inodes
     for snapshot in reversed(view):
-        seen = list(map(snapshot.copies.get, inodes, seen))
+        seen = list(map(snapshot.copies.get, inodes, seen, strict=True))
     return seen
 
 

@@ -1,7 +1,5 @@
 """All that is durable, and the one path by which it changes."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections import Counter, OrderedDict
 from copy import copy

@@ -1,7 +1,5 @@
 """Keeps what has been fetched, within a size, and fetches each thing once however many ask."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Callable, Hashable

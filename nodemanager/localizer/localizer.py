@@ -1,7 +1,5 @@
 """Resolves a launch's resources, with its application's rights, and links them into place."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os

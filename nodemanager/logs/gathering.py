@@ -1,7 +1,5 @@
 """Copies ended applications' logs into the file system, and deletes them there in time."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import posixpath

@@ -1,7 +1,5 @@
 """Serves the logs that are still on this node."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """The log folder: `<application>/<container>/<name>`. Only regular files in it count as logs."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import suppress

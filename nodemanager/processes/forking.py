@@ -1,7 +1,5 @@
 """What the warm parent and the keepers share: forking, and waiting for signals or a socket."""
 
-from __future__ import annotations
-
 import os
 import select
 import signal

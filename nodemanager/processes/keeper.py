@@ -6,8 +6,6 @@ every process is gone, with the exit code. The end of input means stop, so the N
 needs no handling of its own.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import signal

@@ -1,7 +1,5 @@
 """The NodeManager's end: keeps a warm parent alive, and talks to each container's keeper."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import logging

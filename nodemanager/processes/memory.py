@@ -1,7 +1,5 @@
 """Measures the memory of each container's whole process tree."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

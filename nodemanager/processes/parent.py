@@ -4,8 +4,6 @@ It is started by exec with a clean environment. All that it ever receives is a s
 keeper, so it holds no secret that a later container could inherit.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import signal

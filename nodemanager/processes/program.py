@@ -1,7 +1,5 @@
 """Turns a fresh fork into a container's first process."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import signal

@@ -1,7 +1,5 @@
 """Who is whose child, from Linux's /proc."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import signal

@@ -1,7 +1,5 @@
 """Refuses what users send before it can change anything."""
 
-from __future__ import annotations
-
 from howdah.common.errors import InvalidRequest, LimitExceeded
 from howdah.common.yarn import LAUNCH_BYTES_MAX
 from howdah.proto import resourcemanager_pb2 as pb

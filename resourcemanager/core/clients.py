@@ -1,7 +1,5 @@
 """What users ask: to submit, see, move and kill applications."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from howdah.common.errors import AccessDenied, InvalidRequest, LimitExceeded

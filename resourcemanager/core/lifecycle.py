@@ -5,8 +5,6 @@ When the attempt ends, all its containers are stopped, and the application waits
 A container holds its share of a node until that node reports its end, or is lost.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from howdah.common.errors import shortened

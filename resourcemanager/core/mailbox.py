@@ -1,16 +1,11 @@
 """Messages for one long-polling peer, kept until it says that it has them."""
 
-from __future__ import annotations
-
 from collections import deque
-from typing import Generic, TypeVar
 
 from howdah.common.errors import InvalidRequest
 
-T = TypeVar("T")
 
-
-class Mailbox(Generic[T]):
+class Mailbox[T]:
     __slots__ = ("_seen", "_topic", "_unseen", "_woken", "session")
 
     def __init__(self, session: int, topic: str, woken: set[str]) -> None:

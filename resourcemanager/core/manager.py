@@ -7,8 +7,6 @@ core.take_records()          # Journal and sync these before anything is answere
 core.take_woken()            # Then the long polls on these topics have news.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from howdah.common.config import Config

@@ -1,7 +1,5 @@
 """What ApplicationMasters ask: to register, for containers, for news, and to finish."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """What NodeManagers say, what they are told, and what follows when one goes."""
 
-from __future__ import annotations
-
 import logging
 
 from howdah.common.errors import ConfigError, InvalidRequest

@@ -5,8 +5,6 @@ from the nodes as they register again. An ApplicationMaster that outlived the re
 only after every node has, or has been given up, so nothing that runs can be granted again.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 
@@ -152,7 +150,7 @@ def _resume(state: State, application: Application) -> None:
         application.attempt = Attempt(len(report.attempts), math.inf, ended_unheard={})
     try:
         lifecycle.activate(state, application, root.find_leaf(report.queue))
-    except (NotFound, InvalidRequest):
+    except NotFound, InvalidRequest:
         lifecycle.activate(state, application, next(it for it in root.walk() if not it.children))
         lifecycle.kill(state, application, f"its queue, {report.queue}, was removed")
         return

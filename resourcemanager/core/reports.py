@@ -1,7 +1,5 @@
 """The state, as clients are shown it."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from howdah.common.security.authority import Principal

@@ -1,13 +1,10 @@
 """All that the ResourceManager knows, and what it has yet to journal and to announce."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar
 
 from howdah.common.config import Config
 from howdah.common.errors import NotFound
@@ -28,11 +25,10 @@ from howdah.resourcemanager.scheduler.ledger import Ledger
 from howdah.resourcemanager.scheduler.model import Container, Node, Shape, Tenant
 
 #: Given a user and an application.
-IssueToken: TypeAlias = Callable[[str, str], str]
+type IssueToken = Callable[[str, str], str]
 #: For an ApplicationMaster. A container stands for its grant, and a status for its end.
-News: TypeAlias = Container | yarn.ContainerStatus | pb.Event
+type News = Container | yarn.ContainerStatus | pb.Event
 
-_Kept = TypeVar("_Kept", SubmissionRecord, pb.ApplicationReport)
 
 MASTER_WANT = 0
 
@@ -213,6 +209,6 @@ class State:
         return into
 
 
-def _compacted(message: _Kept) -> _Kept:
+def _compacted[Kept: (SubmissionRecord, pb.ApplicationReport)](message: Kept) -> Kept:
     """Protobuf frees what a message once held only with the whole message."""
     return message.FromString(message.SerializeToString())

@@ -1,7 +1,5 @@
 """Reads and checks the scheduler's settings, the queue tree above all."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from difflib import get_close_matches

@@ -1,10 +1,7 @@
 """Who holds what and who waits for what. Every change to those accounts is made here."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
-from typing import TypeVar
 
 from howdah.common.errors import ConfigError, require
 from howdah.resourcemanager.scheduler.config import SchedulerConfig
@@ -21,8 +18,6 @@ from howdah.resourcemanager.scheduler.model import (
 from howdah.resourcemanager.scheduler.policies import POLICIES
 from howdah.resourcemanager.scheduler.pool import Pool
 from howdah.resourcemanager.scheduler.queues import Lane, Queue
-
-Key = TypeVar("Key")
 
 
 class Ledger:
@@ -267,7 +262,7 @@ def fraction_of(total: Usage, fraction: float) -> Usage:
     return Usage(int(total.memory * fraction + 1e-6), max(1, int(total.cores * fraction + 1e-6)))
 
 
-def _count(counter: Counter[Key], key: Key, change: int) -> None:
+def _count[Key](counter: Counter[Key], key: Key, change: int) -> None:
     counter[key] += change
     if not counter[key]:
         del counter[key]

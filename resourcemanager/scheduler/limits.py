@@ -1,7 +1,5 @@
 """What stands between an application and its next container, and how to say so."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import islice
 

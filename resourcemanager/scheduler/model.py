@@ -1,11 +1,9 @@
 """The things that the scheduler keeps accounts of. Memory is in MB throughout."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from howdah.proto import yarn_pb2 as yarn
 
@@ -13,7 +11,7 @@ if TYPE_CHECKING:
     from howdah.resourcemanager.scheduler.queues import Lane, Queue
 
 #: A place in an order: the lowest goes first.
-Rank: TypeAlias = tuple[Any, ...]
+type Rank = tuple[Any, ...]
 
 
 class Shape(NamedTuple):

@@ -1,15 +1,12 @@
 """Chooses a want of a group, and a node with room for it, as near its data as patience allows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TypeAlias
 
 from howdah.proto.yarn_pb2 import ANYWHERE, NODE_LOCAL, OFF_RACK, RACK_LOCAL, Locality
 from howdah.resourcemanager.scheduler.model import Group, Node, Pause, Want
 from howdah.resourcemanager.scheduler.pool import Pool, Room
 
-Placement: TypeAlias = tuple[Want, Node, "Locality.ValueType"]
+type Placement = tuple[Want, Node, "Locality.ValueType"]
 
 #: With room on more than this fraction of the nodes, waiting for locality leaves them idle.
 _BUSY_ROOM_FRACTION = 0.1

@@ -1,7 +1,5 @@
 """A policy is only an order: which queue goes next, and which application within it."""
 
-from __future__ import annotations
-
 from howdah.resourcemanager.scheduler.config import QueueConfig
 from howdah.resourcemanager.scheduler.model import Rank, Tenant
 

@@ -1,7 +1,5 @@
 """The nodes, indexed so that finding one with room does not mean looking at them all."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Chooses the containers that should make way. It changes nothing itself."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The queue tree, and the order in which a queue's applications wait."""
 
-from __future__ import annotations
-
 import heapq
 from collections import Counter
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ A round goes on until nothing more can be granted. Room only shrinks during a ro
 a lane or an application that cannot take a container is set aside for the rest of it.
 """
 
-from __future__ import annotations
-
 import math
 from operator import attrgetter
 

@@ -78,7 +78,7 @@ class Storage:
                 replicas, holders = self.replicas_of(path, offset), self.holders(path, offset)
                 try:
                     return [replicas[node].read_bytes() for node in holders] == expected
-                except (KeyError, FileNotFoundError):
+                except KeyError, FileNotFoundError:
                     return False
 
             wait_until(is_healed, f"{replication} good replicas of {path} at {offset}")

@@ -1,8 +1,9 @@
-"""A copy of Howdah on the system's Python, in a folder that every account can read."""
+"""A copy of Howdah in a folder that every account can read."""
 
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import tomllib
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from howdah.deploy.fleet import release
 from tests.system.network import run
 
 ROOT = Path(__file__).parents[2]
-PYTHON = "/usr/bin/python3"
+PYTHON = os.path.realpath(sys.executable)  # Outside the environment. Every account must reach it.
 #: pip must find the dependencies in place, and need not compile what is never imported.
 PIP_ENVIRONMENT = {"PIP_NO_INDEX": "1", "PIP_COMPILE": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 
@@ -44,7 +45,7 @@ class Installation:
     def prepare(self, host_folder):
         """The environment that a deployment would make, but with its dependencies. Returns where
         its packages go."""
-        version = Path(PYTHON).resolve().name.removeprefix("python")
+        version = sysconfig.get_python_version()
         environment = host_folder / "releases" / f"{self.release.name}-py{version}"
         run(PYTHON, "-m", "venv", "--without-pip", environment, umask=0o022)
         (packages,) = environment.glob("lib/python*/site-packages")

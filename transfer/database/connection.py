@@ -1,7 +1,5 @@
 """Connects to a database, and keeps its password out of everything that is shown."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,7 +50,7 @@ class Database:
     def _parsed(self, sa: Any) -> URL:
         try:
             url: URL = sa.make_url(self._url)
-        except (sa.exc.ArgumentError, ValueError):
+        except sa.exc.ArgumentError, ValueError:
             raise InvalidRequest(_BAD_URL) from None
         if url.password and "@" in f"{url.host}{url.database}":  # Part of the password is there.
             raise InvalidRequest(_BAD_URL)

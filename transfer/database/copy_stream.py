@@ -5,12 +5,10 @@ to a call, which costs nearly as much as the server spends on them. So unless li
 them, the statement and its answer go past it, over its idle socket.
 """
 
-from __future__ import annotations
-
 import os
 import socket
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import psycopg
@@ -18,7 +16,7 @@ import psycopg
 from howdah.mapreduce.shuffle.binary import Vector
 
 #: Bytes, and places in them. The next batch may overwrite the bytes.
-Batches: TypeAlias = Iterator[tuple[Vector, Vector]]
+type Batches = Iterator[tuple[Vector, Vector]]
 
 _BATCH_BYTES = 1024**2
 _SEARCH_BYTES = 120 * 1024  # Larger temporary arrays would be paged in anew each time.
@@ -50,7 +48,7 @@ def copied_rows(server: Any, query: str, columns: int) -> Batches:
 def numbers(data: Vector, positions: Vector, code: str) -> Vector:
     """The big-endian numbers at these places."""
     width = np.dtype(code).itemsize
-    everywhere = np.ndarray(len(data) - width + 1, code, data.data, strides=(1,))
+    everywhere: Vector = np.ndarray(len(data) - width + 1, code, data.data, strides=(1,))
     return everywhere[positions].view(f">{code}").astype(code)  # Gathering is slower if it swaps.
 
 

@@ -1,7 +1,5 @@
 """The fastest way to move a database's rows."""
 
-from __future__ import annotations
-
 import sqlalchemy as sa
 
 from howdah.transfer.database.generic import Driver

@@ -1,7 +1,5 @@
 """A database as a job names it. SQLAlchemy is imported only to connect."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any

@@ -1,11 +1,9 @@
 """Moves rows through any of SQLAlchemy's drivers, one Python object for each value."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Generator, Sequence
 from datetime import date, datetime, time
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -23,7 +21,7 @@ from howdah.mapreduce.formats.tables.values import (
 if TYPE_CHECKING:
     from sqlalchemy.engine.interfaces import ReflectedColumn
 
-Declared: TypeAlias = "dict[str, ReflectedColumn]"
+type Declared = dict[str, ReflectedColumn]
 #: By column, in order. None leaves a type to the values.
 Types = dict[str, pa.DataType | None]
 

@@ -1,7 +1,5 @@
 """Import and export, as jobs without reducers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO

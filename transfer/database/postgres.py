@@ -5,8 +5,6 @@ known, so numpy takes one column at a time from all of them. Types that Arrow la
 which the server takes back unchanged.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Generator
 from datetime import date, datetime, time

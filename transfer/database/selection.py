@@ -4,8 +4,6 @@ The first range and the last are open, and the first has the NULLs. So whatever 
 every row is in exactly one.
 """
 
-from __future__ import annotations
-
 import json
 import zlib
 from collections.abc import Generator

@@ -7,8 +7,6 @@ somebody has emptied is not taken for an attempt without rows. One more row is a
 transaction turns into a receipt. Whoever finds that knows that the rows have moved.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

@@ -4,8 +4,6 @@ A name means little, since rotation moves it, and an inode can be reused or trun
 cursor is for the file that still has the bytes which it has passed.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 import re

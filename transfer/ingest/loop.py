@@ -1,7 +1,5 @@
 """Moves lines from a source to a store, and decides when a file is rolled."""
 
-from __future__ import annotations
-
 import os
 import select
 import threading

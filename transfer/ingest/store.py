@@ -4,8 +4,6 @@ Saving the state is the commit. Before it, a restart deletes the draft and reads
 After it, a restart finishes the rename. docs/formats/ingest.md has the layout.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import posixpath
@@ -86,7 +84,7 @@ class Store:
             self.cursors = [Cursor(**cursor) for cursor in state["cursors"]]
         except MISSING:
             pass
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        except json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError:
             raise InvalidRequest(
                 f"{self._fs.qualify(path)} is damaged; to start again, give another --name"
             ) from None

@@ -1,7 +1,5 @@
 """Why a job is slow or has failed, as far as its status tells."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from statistics import median
 from textwrap import shorten

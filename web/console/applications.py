@@ -1,7 +1,5 @@
 """Applications: the list, one's own page, its attempts, and killing it."""
 
-from __future__ import annotations
-
 import asyncio
 
 from aiohttp import web

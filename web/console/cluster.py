@@ -1,7 +1,5 @@
 """The overview, the nodes and the queues."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from functools import partial

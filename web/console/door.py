@@ -3,8 +3,6 @@
 A cookie reaches every port of its host, so it holds a random name for a session, never a token.
 """
 
-from __future__ import annotations
-
 import hmac
 import re
 import secrets
@@ -128,7 +126,7 @@ async def form_field(request: web.Request, name: str) -> str:
         return ""
     try:
         return str((await request.post()).get(name, ""))
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise errors.InvalidRequest("the form is malformed") from None
 
 

@@ -1,7 +1,5 @@
 """Hadoop's addresses, which bookmarks and tools know, and where each leads here."""
 
-from __future__ import annotations
-
 from urllib.parse import quote
 
 from aiohttp import web

@@ -1,7 +1,5 @@
 """The file browser."""
 
-from __future__ import annotations
-
 import asyncio
 import posixpath
 from itertools import accumulate

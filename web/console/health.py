@@ -1,7 +1,5 @@
 """The machines, and what is wrong with the cluster: worked out from the masters' reports."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple

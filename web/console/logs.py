@@ -1,7 +1,5 @@
 """An application's logs, live while it runs."""
 
-from __future__ import annotations
-
 import asyncio
 from itertools import groupby
 

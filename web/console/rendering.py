@@ -1,11 +1,9 @@
 """Turns what a page has gathered into a response. Templates escape all text."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jinja2
 from aiohttp import web
@@ -14,8 +12,6 @@ from howdah.common.errors import EXPECTED, NotFound, Unauthenticated, describe
 from howdah.common.version import __version__
 from howdah.web.console.wording import FILTERS
 from howdah.web.parameters import Parameters
-
-T = TypeVar("T")
 
 ROWS_PER_PAGE = 100
 #: How long a page waits for a daemon before it shows the rest.
@@ -102,14 +98,14 @@ async def gather(sources: Mapping[str, tuple[str, Callable[[], object]]]) -> Gat
     return Gathered(dict(zip(sources, answers, strict=True)), sorted(outages.values()))
 
 
-class Page(NamedTuple, Generic[T]):
+class Page[T](NamedTuple):
     rows: Sequence[T]
     number: int  # From 1.
     last: int
     total: int
 
 
-def paged(request: web.Request, rows: Sequence[T]) -> Page[T]:
+def paged[T](request: web.Request, rows: Sequence[T]) -> Page[T]:
     last = max(-(-len(rows) // ROWS_PER_PAGE), 1)
     number = min(Parameters(request).number("page", minimum=1) or 1, last)
     return Page(rows[(number - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE], number, last, len(rows))

@@ -1,7 +1,5 @@
 """Lays a job's attempts out by node and time. The drawing's size is bounded, whatever the job's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple

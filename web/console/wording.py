@@ -1,7 +1,5 @@
 """Numbers, times and states as the pages put them."""
 
-from __future__ import annotations
-
 import re
 import stat
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """File system clients that outlast their request: connecting costs more than most calls do."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -1,10 +1,8 @@
 """Who may use the REST APIs, and how a failure is put to their clients."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from aiohttp import web
 
@@ -13,7 +11,7 @@ from howdah.common.http.bearer import CHALLENGE, presented_token
 from howdah.common.java_errors import java_class, java_message
 from howdah.web.rest.grants import GRANT_PARAMETER, Grants
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 #: The first that fits gives the status, and the class if it is not that of Hadoop's own RPC.
 _REFUSALS: list[tuple[type[Exception], int, str]] = [
@@ -61,7 +59,7 @@ class RestDoor:
         return web.json_response({"RemoteException": exception}, status=status, headers=headers)
 
 
-Reader: TypeAlias = Callable[[web.Request], Json]
+type Reader = Callable[[web.Request], Json]
 
 
 def json_route(routes: web.RouteTableDef, *paths: str) -> Callable[[Reader], Reader]:

@@ -1,10 +1,8 @@
 """The WebHDFS operations that take one step and move no file's bytes. They all block."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from howdah.client.hdfs.admin import Admin
 from howdah.client.hdfs.filesystem import FileSystem
@@ -26,7 +24,7 @@ class Call(NamedTuple):
 
 
 #: None is an answer without a body.
-Operation: TypeAlias = Callable[[Call], Json | None]
+type Operation = Callable[[Call], Json | None]
 #: By method and name.
 OPERATIONS: dict[tuple[str, str], Operation] = {}
 
@@ -97,7 +95,7 @@ def _block_locations(call: Call) -> Json:
             "length": block.size,
             "hosts": block.nodes,
             "names": block.nodes,
-            "topologyPaths": list(map("{}/{}".format, block.racks, block.nodes)),
+            "topologyPaths": list(map("{}/{}".format, block.racks, block.nodes, strict=True)),
             "storageTypes": ["DISK"] * len(block.nodes),
             "cachedHosts": [],
             "corrupt": not block.nodes,
@@ -216,7 +214,7 @@ def _set_replication(call: Call) -> Json:
     asked = call.parameters.number("replication", minimum=1, maximum=fs_paths.REPLICATION_MAX)
     try:
         call.files.set_replication(call.path, asked or call.files.session.defaults.replication)
-    except (IsADirectoryError, FileNotFoundError):
+    except IsADirectoryError, FileNotFoundError:
         return {"boolean": False}
     return {"boolean": True}
 

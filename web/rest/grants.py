@@ -4,8 +4,6 @@ A grant holds the caller's token, encrypted under a key that dies with this proc
 for one method on one URL. So whoever reads it in a log gains that much and no more.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import time
@@ -35,7 +33,7 @@ class Grants:
         """The token inside."""
         try:
             claims = self._cipher.decrypt(request.query[GRANT_PARAMETER])
-        except (InvalidToken, ValueError):
+        except InvalidToken, ValueError:
             raise Unauthenticated("this redirect is void; repeat the first request") from None
         scope, expires_at, token = json.loads(claims)
         if scope != _scope(request):

@@ -1,7 +1,5 @@
 """The MapReduce history API, and the ApplicationMaster's, which has the same tree of jobs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import islice
 from statistics import fmean

@@ -1,7 +1,5 @@
 """Reads of whole files that come at once share a bulk read, which costs little more than one."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """WebHDFS: picks the operation, and serves those that stream."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import json

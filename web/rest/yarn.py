@@ -1,7 +1,5 @@
 """YARN's cluster API: the calls that read, and kill."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from itertools import islice
@@ -211,7 +209,7 @@ def _priority(request: web.Request) -> Json:
 async def _kill(request: web.Request) -> web.Response:
     try:
         wanted = (await request.json())["state"]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         wanted = None
     if wanted != "KILLED":
         raise InvalidRequest('the body must be {"state": "KILLED"}: no other state can be set')

@@ -1,7 +1,5 @@
 """Submits a Streaming job and follows it, with Hadoop's exit codes."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A job's course in Hadoop's log lines, which mrjob and luigi read."""
 
-from __future__ import annotations
-
 import sys
 from datetime import datetime
 

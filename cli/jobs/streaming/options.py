@@ -1,7 +1,5 @@
 """Streaming's command line, whose grammar is not argparse's: any value may start with a dash."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict, deque
 from difflib import get_close_matches

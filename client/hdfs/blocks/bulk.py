@@ -1,7 +1,5 @@
 """Many small blocks to an exchange, which spares each its own connection and its own sync."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """A whole file's checksum, equal to what Hadoop gives for the same bytes on its defaults."""
 
-from __future__ import annotations
-
 import hashlib
 import struct
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a client's block streams share: the NameNode, idle connections, and who has failed."""
 
-from __future__ import annotations
-
 import math
 import os
 import threading

@@ -1,7 +1,5 @@
 """Which block holds each byte of an open file, and which DataNodes hold that block."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 
 from howdah.client.hdfs.blocks.links import Links

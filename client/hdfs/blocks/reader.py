@@ -1,7 +1,5 @@
 """Reads a file's bytes, and turns to another replica when one fails or is corrupt."""
 
-from __future__ import annotations
-
 import io
 import time
 from collections import deque

@@ -1,7 +1,5 @@
 """Sends one block down its pipeline, and rebuilds the pipeline around a node that fails."""
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections import deque

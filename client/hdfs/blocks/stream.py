@@ -1,7 +1,5 @@
 """A range of one block from one DataNode, verified packet by packet."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Turns the bytes of an open file into blocks."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Reads and writes Avro's container files. A block belongs to the piece in which it starts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

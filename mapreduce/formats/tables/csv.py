@@ -1,7 +1,5 @@
 """Reads and writes CSV. Nothing is guessed: a file that differs from its declaration is refused."""
 
-from __future__ import annotations
-
 import re
 import reprlib
 from collections import Counter
@@ -116,7 +114,7 @@ class CsvReader:
         header = block.record(0)
         try:
             names = self._table(header, [], csv.ConvertOptions()).column_names
-        except (pa.ArrowInvalid, UnicodeDecodeError):
+        except pa.ArrowInvalid, UnicodeDecodeError:
             raise InvalidRequest("the header is not UTF-8; save the file as UTF-8") from None
         self._names = [name.strip() for name in names] if self._declared.trim else names
         others = [each for each in _SEPARATORS if each != self._declared.separator]

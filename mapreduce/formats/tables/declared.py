@@ -3,10 +3,8 @@
 `map` gets each row as a dictionary, and `map_batch` gets many as an Arrow RecordBatch.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from howdah.common.errors import InvalidRequest
 from howdah.mapreduce.formats.base import (
@@ -24,9 +22,9 @@ if TYPE_CHECKING:
     from howdah.common.config import Config
 
 #: By column: a Python type, an Arrow type, or the name of one.
-Types: TypeAlias = Mapping[str, Any]
+type Types = Mapping[str, Any]
 #: Names alone, or with their types.
-Columns: TypeAlias = "Sequence[str] | Types | pa.Schema | None"
+type Columns = Sequence[str] | Types | pa.Schema | None
 
 
 class _SplittableInput(InputFormat):

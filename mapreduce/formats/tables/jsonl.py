@@ -1,7 +1,5 @@
 """Reads and writes JSON Lines."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

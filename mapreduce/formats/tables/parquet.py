@@ -1,7 +1,5 @@
 """Reads and writes Parquet. A row group belongs to the piece that holds its middle."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO

@@ -5,8 +5,6 @@ back some way and follows both possibilities. The first ordinary quoted value ma
 So does a stretch without quotes that is longer than any record may be.
 """
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple

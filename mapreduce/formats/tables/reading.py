@@ -1,7 +1,5 @@
 """What the readers share: chunks of rows, and finding the bad record in a chunk."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import chain
@@ -90,7 +88,9 @@ def parsed(
     if np.array_equal(starts[1:], ends[:-1]):
         text = data[starts[0] : ends[-1]]
     else:
-        text = b"".join(map(data.__getitem__, map(slice, starts.tolist(), ends.tolist())))
+        text = b"".join(
+            map(data.__getitem__, map(slice, starts.tolist(), ends.tolist(), strict=True))
+        )
     try:
         if len(rows := parse(text)) != len(starts):
             raise ValueError("it is not one record")

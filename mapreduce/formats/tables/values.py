@@ -1,7 +1,5 @@
 """Column types, and how values that text has no form for are spelled in it."""
 
-from __future__ import annotations
-
 import json
 import re
 import reprlib

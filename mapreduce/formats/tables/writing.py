@@ -1,9 +1,7 @@
 """From a job's keys and values to rows, and from rows to one schema for a file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import pyarrow as pa
 
@@ -15,7 +13,7 @@ from howdah.mapreduce.shuffle.columns import PICKLES, BadRecord, to_objects, tup
 if TYPE_CHECKING:
     from howdah.mapreduce.formats.tables.declared import Columns
 
-Rows: TypeAlias = "pa.RecordBatch | list[dict[str, Any]]"
+type Rows = pa.RecordBatch | list[dict[str, Any]]
 
 _SAMPLE_BYTES = 16 * 1024**2  # Of rows that are held back, so that the schema suits them all.
 _DECIMAL_DIGITS = 38
@@ -46,7 +44,7 @@ class Layout:
             ]
             names, fields = self._named(keys.null_count == len(keys), *sides)
             return pa.record_batch(fields, names)
-        return list(map(self._row, to_objects(keys), to_objects(values)))
+        return list(map(self._row, to_objects(keys), to_objects(values), strict=True))
 
     def batch(self, keys: pa.Array, values: pa.Array | pa.RecordBatch) -> pa.RecordBatch:
         rows = self.rows(keys, values)

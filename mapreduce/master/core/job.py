@@ -7,8 +7,6 @@ is granted, or sooner if another finishes its own task and suits this one. The f
 report success wins. An attempt that is no longer RUNNING can still report, and is ignored.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import count

@@ -1,11 +1,9 @@
 """The things that a job is made of, and the actions that the core asks of its shell."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 
 class Kind(Enum):
@@ -151,4 +149,4 @@ class Assign(NamedTuple):
     attempt: Attempt
 
 
-Action: TypeAlias = Request | Release | Assign
+type Action = Request | Release | Assign

@@ -1,7 +1,5 @@
 """All of a job's maps, or all of its reduces: which wait, which run, and which lag."""
 
-from __future__ import annotations
-
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Sequence
 

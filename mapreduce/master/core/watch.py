@@ -1,7 +1,5 @@
 """What only the passing of time shows: attempts that hang, that lag, or that stand in the way."""
 
-from __future__ import annotations
-
 import math
 
 from howdah.mapreduce.master.core.model import Attempt, Kind, Policy

@@ -1,7 +1,5 @@
 """This machine as a platform: one node, which grants containers while it has cores to spare."""
 
-from __future__ import annotations
-
 import asyncio
 import heapq
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Starts workers from a copy of the master, made before it used gRPC: that survives no fork."""
 
-from __future__ import annotations
-
 import gc
 import multiprocessing
 import os
@@ -61,7 +59,7 @@ class Workers:
         """A worker, and its exit code as a shell gives it."""
         try:
             worker, code = self._link.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise HowdahError("the process that starts the job's tasks has ended") from None
         return worker, 128 - code if code < 0 else code
 

@@ -1,7 +1,5 @@
 """A local job's master, which answers to the process that submitted it."""
 
-from __future__ import annotations
-
 import asyncio
 import getpass
 import os
@@ -38,7 +36,7 @@ async def serve(job: str, submitter: Connection, workers: Workers) -> pb.JobStat
             if request.HasField("first_task"):
                 status = master.record().status
             submitter.send_bytes(status.SerializeToString())
-        except (EOFError, OSError):
+        except EOFError, OSError:
             loop.remove_reader(submitter)
             master.kill(f"killed by {user}")
 

@@ -1,7 +1,5 @@
 """The first thing that a local job's master runs, in a temporary folder of its own."""
 
-from __future__ import annotations
-
 import gc
 import os
 import shutil
