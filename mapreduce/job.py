@@ -152,7 +152,10 @@ def refusing_tuples(method: Callable[..., Pairs]) -> Callable[..., Pairs]:
 
     @wraps(method)
     def checked(*arguments: Any, **options: Any) -> Pairs:
-        pairs = method(*arguments, **options)
+        try:
+            pairs = method(*arguments, **options)
+        except StopIteration as error:
+            raise stopped(error) from None
         if isinstance(pairs, tuple) and len(pairs) > 1:
             raise InvalidRequest(
                 f"a job's methods yield (key, value) pairs, but one returned {reprlib.repr(pairs)};"
@@ -161,6 +164,12 @@ def refusing_tuples(method: Callable[..., Pairs]) -> Callable[..., Pairs]:
         return pairs
 
     return method if isgeneratorfunction(method) else checked
+
+
+def stopped(error: StopIteration) -> RuntimeError:
+    """To raise in its place: the iterator that called the job's code would take it for its end."""
+    problem = "StopIteration came out of the job's code; if next() may find nothing, give a default"
+    return RuntimeError(problem).with_traceback(error.__traceback__)
 
 
 def declared_fields(job: type[Job], attribute: str) -> list[Field]:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from howdah.mapreduce.fields import Field
-from howdah.mapreduce.job import Job, declared_fields
+from howdah.mapreduce.job import Job, declared_fields, stopped
 from howdah.mapreduce.shuffle import binary
 from howdah.mapreduce.shuffle.columns import (
     BadRecord,
@@ -112,7 +112,10 @@ def _select_column(column: pa.Array, selector: Any) -> pa.Array | None:
 def _select_objects(column: pa.Array, selector: Any) -> list[Any]:
     objects = to_objects(column)
     if callable(selector):
-        return list(map(selector, objects))
+        try:
+            return [selector(each) for each in objects]
+        except StopIteration as error:
+            raise stopped(error) from None
     getter = itemgetter(selector) if isinstance(selector, int) else attrgetter(selector)
     remaining = iter(objects)
     try:

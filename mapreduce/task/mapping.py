@@ -171,7 +171,8 @@ class Mapper:
 
         def stages() -> Iterator[Iterable[Pairs]]:
             yield [as_if_from(job.map, job, job.map_setup())]
-            yield from map(self._map_records, self._chunks)
+            for chunk in self._chunks:
+                yield self._map_records(chunk)
             yield [as_if_from(job.map, job, job.map_cleanup())]
 
         return chain.from_iterable(stages())

@@ -99,3 +99,26 @@ def returns_a_record(self, key, value):
 def test_a_returned_pair_of_pairs_is_not_taken_for_two_records(methods):
     with pytest.raises(TaskFailed, match=r"returned \(\('b', 1\), \(2, 3\)\); write `yield"):
         run_job(type("Returning", (Job,), methods), [("a", 1), ("b", 2)] * 3)
+
+
+def unless_b(key):
+    return next(each for each in [key] if each != "b")
+
+
+def returns_unless_b(self, key, value):
+    return [(unless_b(key), 1)]
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"map": returns_unless_b},
+        {"combine": returns_unless_b},
+        {"reduce": returns_unless_b},
+        {"map": chained(Job.map, returns_unless_b)},
+        {"sort_by": unless_b},
+    ],
+)
+def test_a_stray_stop_iteration_does_not_pass_for_the_end_of_the_records(members):
+    with pytest.raises(TaskFailed, match=r"(?s)in unless_b.*StopIteration came out"):
+        run_job(type("Stopping", (Job,), members), [("a", 1), ("b", 2), ("c", 3)] * 3)
