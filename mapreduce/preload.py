@@ -13,7 +13,6 @@ _MODULES = (
     "howdah.mapreduce.master.on_cluster",
     "howdah.mapreduce.worker.loop",
     # The rest would be imported on first use, by every container.
-    "cloudpickle",
     "grpc._channel",
     "howdah.client.hdfs.blocks.writer",
     "howdah.client.hdfs.filesystem",
@@ -25,6 +24,7 @@ _MODULES = (
     "howdah.mapreduce.formats.tables.csv",
     "howdah.mapreduce.formats.tables.jsonl",
     "howdah.mapreduce.formats.tables.parquet",
+    "howdah.mapreduce.pickling",
     "howdah.mapreduce.task.sampling",
     "yaml",
 )

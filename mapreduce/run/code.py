@@ -126,10 +126,10 @@ def _is_importable(job: type[Job]) -> bool:
 
 
 def _pickle_by_value(job: type[Job]) -> bytes:
-    import cloudpickle
+    from howdah.mapreduce.pickling import by_value
 
     try:
-        return bytes(cloudpickle.dumps(job))
+        return by_value(job)
     except (pickle.PicklingError, TypeError) as error:
         raise InvalidRequest(
             f"{job.__name__} refers to something that cannot travel ({error}); "

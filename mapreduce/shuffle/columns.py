@@ -264,10 +264,10 @@ def _dumps(item: Any) -> bytes:
     try:
         return pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
     except _PICKLING_ERRORS:
-        import cloudpickle  # Slower, but takes classes that were defined in a notebook.
+        from howdah.mapreduce.pickling import by_value  # Slower, but takes a notebook's classes.
 
         try:
-            return bytes(cloudpickle.dumps(item))
+            return by_value(item)
         except (pickle.PicklingError, TypeError) as error:
             raise BadRecord(f"keys and values must be picklable: {error}") from None
 

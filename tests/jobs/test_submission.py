@@ -1,6 +1,7 @@
 """Jobs from Python: what travels with them, and what their handle tells."""
 
 import io
+import os
 import subprocess
 import sys
 import tarfile
@@ -149,6 +150,36 @@ def test_a_job_from_a_notebook_takes_its_values_and_local_modules(cluster, new_t
     """
     cluster.run(sys.executable, "-c", cell, cwd=tmp_path)
     assert trial.text() == "every\t6000\n"
+
+
+def test_a_notebooks_annotations_may_name_what_is_not_there(tmp_path):
+    (tmp_path / "in").write_text("a\nb\na\n")
+    cell = """if True:
+        import threading
+        from dataclasses import dataclass
+        from typing import NamedTuple
+        from howdah.mapreduce import Job, submit
+        cannot_travel = threading.Lock()
+        type Line = str
+        class Plain:
+            weight: int
+        class Key(NamedTuple):
+            word: Absent
+        @dataclass
+        class Value:
+            names: list[Absent]
+            def size(self) -> threading.Absent:
+                return len(self.names)
+        class Cell(Job):
+            def map(self, offset: int, line: Line):
+                yield Key(line), Value(list(Plain.__annotations__))
+            def reduce(self, key: Key, values: Absent[Value]):
+                yield key.word, sum(value.size() for value in values)
+        submit(Cell, "in", "out", local=True).wait()
+    """
+    environment = os.environ | {"HOWDAH_HOME": str(tmp_path / "home")}
+    subprocess.run([sys.executable, "-c", cell], cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "out/part-r-00000").read_text() == "a\t2\nb\t1\n"
 
 
 def test_killing_a_job_stops_its_tasks_and_leaves_nothing(trial, gates):
