@@ -4,6 +4,15 @@ import os
 from pathlib import Path
 
 
+def exists(path: Path) -> bool:
+    """For what is made afresh if absent: `Path.exists` also says no when the disk fails."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
 def sync_folder(folder: str | Path) -> None:
     """A new, renamed or removed name is durable only once its folder is synced."""
     descriptor = os.open(folder, os.O_RDONLY)

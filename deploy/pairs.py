@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from howdah.common.addresses import advertised_host, each_address, join_address, split_address
 from howdah.common.config import Config
+from howdah.common.durable import exists
 from howdah.common.errors import ConfigError
 from howdah.common.federation import ADDRESS_KEYS, name_services, with_entry
 from howdah.common.members import KEEPER_PORT_OFFSET, hadoop_addresses
@@ -64,7 +65,7 @@ def make_etcd_secrets(config: Config) -> None:
         config.home / credentials.ETCD_CA_KEY_FILE,
         config.home / credentials.ETCD_IDENTITY_FILE,
     )
-    if not ca.exists():
+    if not exists(ca):
         ca_pem, ca_key_pem = certificates.new_ca()
         credentials.write_secret(ca_key, ca_key_pem)
         identity.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from howdah.common.config import Config
+from howdah.common.durable import exists
 from howdah.common.security import certificates, credentials
 from howdah.common.security.authority import Authority
 from howdah.common.security.credentials import write_secret
@@ -41,13 +42,13 @@ def _change(
 ) -> None:
     home, authority = config.home, Authority.load(config)
     for ca, key in ((home / ca, home / key) for ca, key in _CAS):
-        if ca.exists():
+        if exists(ca):
             ca_pem, key_pem = change_ca(ca.read_bytes(), key.read_bytes())
             write_secret(ca, ca_pem)  # First: whichever key is on disk must find its certificate.
             write_secret(key, key_pem)
-    if (home / credentials.CA_FILE).exists():
+    if exists(home / credentials.CA_FILE):
         write_secret(home / credentials.IDENTITY_FILE, issue_identity(home))
-    if (home / credentials.ETCD_CA_FILE).exists():
+    if exists(home / credentials.ETCD_CA_FILE):
         (home / credentials.ETCD_IDENTITY_FILE).unlink(missing_ok=True)
         pairs.make_etcd_secrets(config)
     change_keys(authority)

@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 
 from howdah.common.addresses import advertised_host, join_address, require_loopback
 from howdah.common.config import Config
-from howdah.common.durable import make_folder
+from howdah.common.durable import exists, make_folder
 from howdah.common.errors import ConfigError
 from howdah.common.federation import name_services
 from howdah.common.members import is_highly_available
@@ -57,7 +57,7 @@ def prepare(config: Config, *, usual_ports: bool = True, as_pairs: bool = False)
 
 def is_users_home(home: Path) -> bool:
     """As `howdah token issue --config` writes one, for a cluster that is somebody else's."""
-    return (home / credentials.TOKEN_FILE).exists() and not (home / credentials.KEYS_FILE).exists()
+    return (home / credentials.TOKEN_FILE).exists() and not exists(home / credentials.KEYS_FILE)
 
 
 def make_home(home: Path) -> None:
@@ -135,9 +135,9 @@ def _make_secrets(config: Config) -> None:
     def write(name: str, content: bytes) -> None:
         credentials.write_secret(config.home / name, content)
 
-    if not (config.home / credentials.KEYS_FILE).exists():
+    if not exists(config.home / credentials.KEYS_FILE):
         write(credentials.KEYS_FILE, Authority.generate(config[cluster.SUPERUSER]).dump_keys())
-    if config[cluster.TLS_ENABLED] and not (config.home / credentials.CA_FILE).exists():
+    if config[cluster.TLS_ENABLED] and not exists(config.home / credentials.CA_FILE):
         from howdah.common.security import certificates
 
         ca_pem, ca_key_pem = certificates.new_ca()

@@ -10,6 +10,7 @@ from typing import Any
 from howdah.cli.admin.parsing import Parser
 from howdah.cli.generic import confirm
 from howdah.common.config import Config
+from howdah.common.durable import exists
 from howdah.common.errors import InvalidRequest, not_found
 from howdah.common.journal.folders import FolderStore
 from howdah.common.journal.survey import Survey
@@ -87,7 +88,7 @@ def repair(argv: list[str]) -> int:
 
 
 def _recover(folders: list[Path], *, is_agreed: bool) -> int:
-    present = [folder for folder in folders if folder.is_dir()]
+    present = [folder for folder in folders if exists(folder) and folder.is_dir()]
     if not present:
         raise not_found(str(folders[0]))
     for folder in present:

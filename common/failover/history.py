@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from howdah.common.durable import replace_file
+from howdah.common.durable import exists, replace_file
 from howdah.common.errors import ConfigError
 
 if TYPE_CHECKING:  # A lone master uses this module too, and may lack etcd's client.
@@ -19,7 +19,7 @@ _SEE = "docs/high-availability.md has the steps"
 
 def recorded(folders: Sequence[Path]) -> int | None:
     paths = (folder / FILE_NAME for folder in folders)
-    return next((int(path.read_text()) for path in paths if path.exists()), None)
+    return next((int(path.read_text()) for path in paths if exists(path)), None)
 
 
 def require_unshared(folders: Sequence[Path]) -> None:
@@ -62,5 +62,5 @@ def join(folders: Sequence[Path], last_txid: int, number: int, head: Head) -> No
             f"was restored from an old copy. Start again from the newer folder; {_SEE}"
         )
     for folder in folders:
-        if not (folder / FILE_NAME).exists():
+        if not exists(folder / FILE_NAME):
             replace_file(folder / FILE_NAME, b"%d\n" % head.history)

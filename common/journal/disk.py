@@ -25,7 +25,7 @@ class Disk:
         durable.sync_folder(folder)
 
     def names(self, folder: Path) -> list[str]:
-        return os.listdir(folder) if folder.exists() else []
+        return os.listdir(folder) if durable.exists(folder) else []
 
     def read(self, path: Path) -> bytes:
         return path.read_bytes()

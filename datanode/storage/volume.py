@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from howdah.common.durable import make_folder, replace_file
+from howdah.common.durable import exists, make_folder, replace_file
 from howdah.common.errors import ConfigError, describe
 from howdah.common.fs_errors import ClusterMismatch
 from howdah.common.settings.federation import MAIN
@@ -142,7 +142,7 @@ class Volume:
 
     def _read_identity(self) -> None:
         path = self.root / _IDENTITY_FILE
-        if not path.exists():
+        if not exists(path):
             return
         identity = json.loads(path.read_bytes())
         if identity["version"] != _VERSION:

@@ -12,7 +12,7 @@ from sysconfig import get_python_version
 from typing import Any
 
 from howdah.common.config import Config, default_home
-from howdah.common.durable import make_folder
+from howdah.common.durable import exists, make_folder
 from howdah.common.errors import EXPECTED, ConfigError, HowdahError, describe
 from howdah.common.security.credentials import CA_KEY_FILE, KEYS_FILE, write_secret
 from howdah.common.settings.deploy import HOST_FOLDER, USES_SYSTEMD
@@ -87,7 +87,7 @@ def examine(roles: list[str], release: str) -> dict[str, object]:
 
 def _hosts_home() -> Path:
     """Refuses the operator's own, which has the only list of hosts and the only key of the CA."""
-    if ((home := default_home()) / CA_KEY_FILE).exists():
+    if exists((home := default_home()) / CA_KEY_FILE):
         raise ConfigError(
             f"{home} holds the CA's key, so it is an owner's HOWDAH_HOME and not a host's: "
             f"move it, or set {HOST_FOLDER.key} to another folder"
