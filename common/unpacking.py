@@ -6,6 +6,8 @@ import stat
 import tarfile
 import zipfile
 import zlib
+from compression.zstd import ZstdError
+from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -16,7 +18,8 @@ ENTRIES_MAX = 1_000_000
 DEPTH_MAX = 100
 _COPY_BYTES = 1024 * 1024
 _LINK_BYTES_MAX = 4096
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
+_BAD_STREAM = (BadGzipFile, zlib.error, lzma.LZMAError, ZstdError, EOFError)
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, *_BAD_STREAM)
 
 
 def relative_path(name: str) -> PurePosixPath:
@@ -78,7 +81,7 @@ class TreeBuilder:
 
 
 def unpack(archive: IO[bytes], tree: TreeBuilder) -> None:
-    """A zip or jar, or a tar that is plain or compressed with gzip, bzip2 or xz."""
+    """A zip or jar, or a tar that is plain or compressed with gzip, bzip2, xz or zstd."""
     tree.add_folder("")
     try:
         if tarfile.is_tarfile(archive):  # First, since a tar that holds a zip can pass for one.
@@ -104,6 +107,7 @@ def _unpack_tar(archive: IO[bytes], tree: TreeBuilder) -> None:
                 tree.add_file(member.name, source, is_executable=bool(member.mode & 0o100))
             else:
                 raise InvalidRequest(f"{member.name!r} is a device or a pipe")
+        tar.fileobj.read(_COPY_BYTES)  # tarfile stops short of the stream's checksum.
 
 
 def _unpack_zip(archive: IO[bytes], tree: TreeBuilder) -> None:
