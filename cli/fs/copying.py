@@ -1,6 +1,7 @@
 """`-put`, `-get`, `-cp` and their kin."""
 
 import errno
+import select
 import sys
 from collections.abc import Iterator
 from io import BufferedReader
@@ -59,9 +60,13 @@ def _put_stdin(call: Call, target: Item) -> None:
 
 def _stdin_chunks() -> Iterator[bytes]:
     widen_pipe(sys.stdin)
-    # `read` would wait for the rest of a chunk, deaf to a signal that came with its first bytes.
-    while chunk := cast(BufferedReader, sys.stdin.buffer).read1(CHUNK_BYTES):
-        yield chunk
+    stdin = cast(BufferedReader, sys.stdin.buffer).raw
+    # A buffer would wait for the rest of a chunk, deaf to a signal that came with its first bytes.
+    while (chunk := stdin.read(CHUNK_BYTES)) != b"":
+        if chunk:
+            yield chunk
+        else:  # The input does not block, and has paused.
+            select.select([sys.stdin], [], [])
 
 
 def append_to_file(call: Call) -> None:

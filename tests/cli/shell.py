@@ -20,7 +20,7 @@ def hdfs(line, stdin=b""):
     out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
     with (
         patch("sys.argv", ["hdfs", *shlex.split(line)]),
-        patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin))),
+        patch("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin)))),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

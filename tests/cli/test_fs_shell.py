@@ -336,6 +336,21 @@ def test_input_is_taken_as_it_comes_so_that_no_signal_waits_for_more(monkeypatch
         assert next(_stdin_chunks()) == b"so far"
 
 
+def test_a_pause_in_input_that_does_not_block_is_not_its_end(monkeypatch):
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with open(reading) as stdin, open(writing, "wb", buffering=0) as pipe:
+
+        def go_on_once_awaited(*_):
+            pipe.write(b"late")
+            pipe.close()
+
+        monkeypatch.setattr(sys, "stdin", stdin)
+        monkeypatch.setattr("select.select", go_on_once_awaited)
+        pipe.write(b"early")
+        assert list(_stdin_chunks()) == [b"early", b"late"]
+
+
 def test_a_terminal_gets_a_progress_bar():
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
