@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import howdah
 from howdah.common.errors import InvalidRequest
-from howdah.common.settings.deploy import HOST_FOLDER
+from howdah.common.settings.deploy import HOST_FOLDER, HOST_PYTHON
 from howdah.common.version import __version__
 
 _WHEEL = f"howdah-{__version__}-py3-none-any.whl"
@@ -22,6 +22,8 @@ _WHEEL_FACTS = b"Wheel-Version: 1.0\nGenerator: howdah\nRoot-Is-Purelib: true\nT
 _INSTALL = """\
 set -eu
 umask 022
+{python} -c 'import sys; sys.exit(sys.version_info < {oldest})' ||
+  {{ echo {too_old} >&2; exit 1; }}
 release=releases/{name}-py$({python} -c 'import sysconfig; print(sysconfig.get_python_version())')
 mkdir -p {folder}/"$release" ||
   {{ echo 'Set {folder_key} to a folder that this login can write to' >&2; exit 1; }}
@@ -44,10 +46,14 @@ class Release(NamedTuple):
 
     def install_script(self, folder: str, python: str) -> str:
         """For `sh`, with the archive as its input."""
+        oldest = distribution("howdah").metadata["Requires-Python"].removeprefix(">=")
+        remedy = f"install one there, and name it in {HOST_PYTHON.key}"
         return _INSTALL.format(
             folder=shlex.quote(folder),
             folder_key=HOST_FOLDER.key,
             python=shlex.quote(python),
+            oldest=tuple(map(int, oldest.split("."))),
+            too_old=shlex.quote(f"{python} is not Python {oldest} or newer: {remedy}"),
             name=self.name,
             wheel=_WHEEL,
             sources="--no-index --find-links wheels" if self.is_complete else "",
