@@ -165,7 +165,7 @@ class Channel(_Link):
             time.sleep(pause_s)
 
     def _exchange(self, member: int, call: Call, timeout_s: float) -> Reply:
-        if lanes.are_usable():
+        if not lanes.may_be_finalising():
             return self._lanes[member].exchange(call, timeout_s)
         method = self._channels[member].unary_unary(call.method)
         return Reply(response=method(call.request, timeout=timeout_s, metadata=_metadata(call)))

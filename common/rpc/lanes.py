@@ -6,7 +6,6 @@ stream's own deadline can stand for each call's, and an idle client holds nothin
 
 import gc
 import sys
-import threading
 import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
@@ -32,11 +31,6 @@ def may_be_finalising() -> bool:
     They are frozen at exit, and the collector may be running on one of them.
     """
     return sys.is_finalizing() or [*_collector_phases][-1] == "start"
-
-
-def are_usable() -> bool:
-    """A lane needs threads, and Python 3.12 starts none once the main thread has ended."""
-    return not may_be_finalising() and threading.main_thread().is_alive()
 
 
 class Lanes:

@@ -197,9 +197,12 @@ from howdah.common.rpc.channel import Channel
 from howdah.common.security.credentials import Credentials
 from howdah.proto import namenode_pb2 as pb
 
-channel = Channel("NameNode", sys.argv[1], Credentials(sys.argv[2], None), Config())
+def new_channel():
+    return Channel("NameNode", sys.argv[1], Credentials(sys.argv[2], None), Config())
 
-def call():
+channel = new_channel()
+
+def call(channel=channel):
     assert channel.call(pb.MkdirsRequest(), pb.Answer).result
 
 class Finalised:
@@ -216,8 +219,9 @@ call()
 ENDINGS = {
     "with a lane open": ("", 0),
     "in a finaliser at exit": ("kept = Finalised(call, channel.close)", 1),
-    "where no thread can start": (
-        "atexit.register(call); atexit.register(delattr, threading.Thread, 'start')",
+    "in an exit handler": ("atexit.register(lambda: (call(new_channel()), call()))", 2),
+    "after the main thread": (
+        "threading.Thread(target=lambda: (threading.main_thread().join(), call())).start()",
         1,
     ),
     "in finalisers on any thread": (

@@ -48,7 +48,7 @@ class FileReader:
 
     def pread(self, position: int, length: int) -> bytes:
         # Unlike a bytearray, this gives up its bytes without a copy. Its `getbuffer` would save
-        # one more, but crashes Python 3.12 when a failed read's traceback is collected.
+        # one more, but prints a BufferError when a failed read's traceback is collected.
         content = io.BytesIO(bytes(max(min(length, self.length - position), 0)))
         try:
             scratch = self._spare.pop()
