@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import length_hint
 from types import MappingProxyType, TracebackType
-from typing import Any
+from typing import Any, Never
 
 from howdah.common.errors import InvalidRequest, shortened
 from howdah.common.settings.job import BUFFER_SHARE
@@ -101,10 +101,19 @@ def _buffers_bytes(attempt: Attempt) -> int:
     return min(int(free_bytes(attempt) * attempt.config[BUFFER_SHARE]), _BUDGET_BYTES_MAX)
 
 
+class MissingParameter(InvalidRequest, KeyError):
+    __str__ = Exception.__str__  # KeyError's would put the message in quotes.
+
+
+class _Parameters(dict[str, Any]):
+    def __missing__(self, name: str) -> Never:
+        raise MissingParameter(f"the job needs the parameter {name!r}; give it as -D {name}=VALUE")
+
+
 def instance_for(attempt: Attempt) -> Job:
     job = attempt.job()
     job.attempt = attempt
-    job.params = MappingProxyType(attempt.config.values)
+    job.params = MappingProxyType(_Parameters(attempt.config.values))
     for name in [step for step in _STEPS if overrides(attempt.job, step)]:
         setattr(job, name, refusing_tuples(getattr(job, name)))
     if isinstance(job, Join) and type(job).join is not Join.join:

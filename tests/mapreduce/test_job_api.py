@@ -6,10 +6,12 @@ import pyarrow as pa
 import pytest
 
 from howdah.common.errors import InvalidRequest
+from howdah.examples.filter import Filter
 from howdah.mapreduce import Job, TextInput, counters
 from howdah.mapreduce.job import check_job
 from howdah.mapreduce.task.attempt import TaskFailed
 from howdah.proto.shuffle_pb2 import Extent
+from howdah.testing import run_job
 from tests.mapreduce.engine import SPLIT_SIZE, PickleInput, PickleOutput, run
 from tests.mapreduce.test_keys import Cell
 
@@ -287,3 +289,11 @@ def test_a_fault_found_in_a_batch_does_not_blame_the_current_record():
     text = b"bad\n" + b"good\n" * 10_000
     failure = failure_of(text, map=lambda self, _, line: [([] if line == "bad" else line, 1)])
     assert str(failure).endswith("at offset 0, or in one of the next 8,191 records yielded")
+
+
+def test_a_missing_parameter_fails_at_once_and_says_how_to_give_it():
+    with pytest.raises(TaskFailed) as caught:
+        run_job(Filter, ["a"])
+    assert str(caught.value) == "the job needs the parameter 'pattern'; give it as -D pattern=VALUE"
+    assert caught.value.is_permanent
+    assert isinstance(caught.value.__cause__, KeyError)
