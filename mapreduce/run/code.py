@@ -107,6 +107,8 @@ def load(code: Code, node: str) -> type[Job]:
         (folder / name).write_bytes(source)
     sys.path.insert(0, str(folder))
     if code.job_file:
+        # The processes of a task's own `multiprocessing` pool import it by this name.
+        (folder / f"{_JOB_MODULE}.py").write_bytes(code.sources[code.job_file])
         run_job_file(folder / code.job_file)
     with users_code():
         job: type[Job] = pickle.loads(code.pickled_job)

@@ -41,6 +41,18 @@ class Stuck(Job):
         os.symlink(str(os.getpid()), self.params["sign"])
         time.sleep(600)
 """
+POOLED = """\
+from concurrent.futures import ProcessPoolExecutor
+from howdah.mapreduce import Job
+
+def length(line):
+    return len(line)
+
+class Pooled(Job):
+    def map(self, offset, line):
+        with ProcessPoolExecutor(1) as pool:
+            yield line, pool.submit(length, line).result()
+"""
 
 
 @pytest.fixture
@@ -265,3 +277,10 @@ def test_a_terminal_gets_bars_that_are_drawn_over(monkeypatch):
     display.show(running_status(0.25))
     display.show(running_status(0.5))
     assert re.search(r"(?s) 25%  1/4.*\x1b\[2F.*━{15}.* 50%  1/4", stream.getvalue())
+
+
+@pytest.mark.slow
+def test_a_tasks_own_processes_can_import_the_jobs_file(here, there, cluster):
+    Path("pooled.py").write_text(POOLED)
+    cluster.run("howdah", "run", "pooled.py", here / "a.txt", here / "out")
+    assert there.read_bytes(f"{here}/out/part-r-00000") == b"a\t1\nb a\t3\n"
