@@ -73,11 +73,13 @@ class TaskSteps:
         pieces = iter(pieces)
         for piece, chunks in pieces:
             doing = f"mapping {piece.uri}:{piece.start}+{piece.length}" if piece.uri else "mapping"
-            if self._job.joins_files and len(self._job.input_files) > 1:
-                doing += " and the files after it"
+            if is_last := self._job.joins_files:
+                doing += " and the files after it" if len(self._job.input_files) > 1 else ""
                 chunks = chain(chunks, chain.from_iterable(later for _, later in pieces))
             blocks = map(self._map_input, chunks)
             yield from self._run(command, blocks, doing, input_variables(piece))
+            if is_last:
+                return  # Even if it left files unread.
 
     def _map_input(self, chunk: Chunk) -> memoryview:
         ignores_keys = self._config[settings.MAP_IGNORES_KEY]

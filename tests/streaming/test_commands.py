@@ -271,6 +271,17 @@ def test_combined_input_gives_one_mapper_all_of_a_maps_files(job):
     assert job.text == b"a 10 2 1 unended packed\t\n"
 
 
+def test_a_mapper_that_stops_reading_is_not_started_again_on_combined_input(job):
+    for name in "abc":
+        job.write(f"in/{name}", f"{name}\n".encode() * 200_000)  # More than a pipe holds.
+    job.run(
+        *("-D", "mapreduce.input.fileinputformat.split.minsize=10000000"),
+        *("-inputformat", f"{LIB}.CombineTextInputFormat", "-reducer", "NONE"),
+        *("-mapper", "head -n 1"),
+    )
+    assert job.text == b"0\ta\n"
+
+
 def test_small_blocks_are_fed_together_and_not_one_to_a_pause():
     source, sink = os.pipe()
     with open(source, "rb") as reader, open(sink, "wb", buffering=0) as pipe:
