@@ -303,6 +303,16 @@ def test_lists_fill_arrays_and_json_columns(pg, shape):
     ]
 
 
+@pytest.mark.interop
+def test_a_list_in_text_keeps_every_digit(pg):
+    sql(pg, "create table t (amounts numeric[], docs jsonb[])")
+    with exporting(target := DatabaseOutput(pg, "t")) as write:
+        row = {"amounts": "[1.10, 12345678901234567890.12]", "docs": '[{"a": 1.5}]'}
+        target.commit(JOB, [write(0, [row])])
+    expected = [("{1.10,12345678901234567890.12}", [{"a": 1.5}])]
+    assert sql(pg, "select amounts::text, docs from t") == expected
+
+
 def test_a_suffix_tells_the_format_in_either_case(tmp_path):
     (tmp_path / "SALES.CSV").write_text("n\n1\n")
     assert format_of([str(tmp_path)], FileSystems(Config(), local=True)) == "csv"

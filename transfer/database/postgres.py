@@ -142,8 +142,11 @@ def _spell_overriding(select: _Overriding, compiler: Any, **options: Any) -> str
 
 def _as_array(text: str | None) -> str | None:
     """A list is spelled as JSON. Other text is left to the server, whose own arrays end in `}`."""
+    if not text or not text.endswith("]"):
+        return text
     try:
-        return _array_item(json.loads(text)) if text and text.endswith("]") else text
+        # A float would round a decimal. But in an object, a number must stay a number.
+        return _array_item(json.loads(text, parse_float=float if "{" in text else str))
     except json.JSONDecodeError:
         return text
 
