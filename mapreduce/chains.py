@@ -21,6 +21,7 @@ def chained(first: Method, *mappers: Method) -> Method:
         return _through(mappers, self, head(self, key, value))
 
     method.later_mappers = (*_later_mappers(first), *mappers)  # type: ignore[attr-defined]
+    method.__wrapped__ = first  # type: ignore[attr-defined]  # Which is what reads the values.
     return method
 
 

@@ -56,7 +56,9 @@ def slice_by_slice(self, key, marks):
 
 
 @pytest.mark.parametrize("step", ["reduce", "combine"])
-@pytest.mark.parametrize("method", [first_and_rest, head_and_rest, slice_by_slice])
+@pytest.mark.parametrize(
+    "method", [first_and_rest, head_and_rest, slice_by_slice, chained(head_and_rest, Job.map)]
+)
 @pytest.mark.parametrize("marks", [[1, 1, 1, 1, 1], [1, 2, 3, 4, 5]])
 def test_a_loop_goes_on_after_a_step_however_few_values_are_left(step, method, marks):
     # So many groups that the interpreter specializes the method's calls on the way.
