@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import batched, groupby
 from typing import BinaryIO
 
 from howdah.common.compression import Damaged
@@ -85,7 +85,7 @@ def _open_all(attempt: Attempt, pieces: Sequence[Piece]) -> Iterator[tuple[Piece
         if not are_small:
             yield from ((piece, fs.open(piece.uri, "rb")) for piece in alike)
             continue
-        while some := list(islice(alike, _SMALL_FILES_AT_ONCE)):
+        for some in batched(alike, _SMALL_FILES_AT_ONCE, strict=False):
             contents = fs.read_if_small(piece.uri for piece in some)
             for piece, content in zip(some, contents, strict=True):
                 yield piece, fs.open(piece.uri, "rb") if content is None else io.BytesIO(content)
