@@ -11,6 +11,9 @@ install: .venv/installed
 # The top-level folders install under one namespace, which the links reproduce for editing.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	@$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' || { \
+		echo "Howdah needs Python 3.14 or newer, and .venv has $$($(BIN)/python --version)."; \
+		echo "Start again with a newer one: make clean install PYTHON=python3.14"; exit 1; } >&2
 	mkdir -p .venv/src/howdah
 	for name in $(PACKAGES) __main__.py; do ln -sfn ../../../$$name .venv/src/howdah/$$name; done
 	$(PIP) --editable '.[test]'
