@@ -15,7 +15,7 @@ install: .venv/installed
 		echo "Howdah needs Python 3.14 or newer, and .venv has $$($(BIN)/python --version)."; \
 		echo "Start again with a newer one: make clean install PYTHON=python3.14"; exit 1; } >&2
 	mkdir -p .venv/src/howdah
-	for name in $(PACKAGES) __main__.py; do ln -sfn ../../../$$name .venv/src/howdah/$$name; done
+	for package in $(PACKAGES); do ln -sfn ../../../$$package .venv/src/howdah/$$package; done
 	$(PIP) --editable '.[test]'
 	touch $@
 

@@ -97,7 +97,7 @@ def _wheel() -> bytes:
 
 def _sources() -> Iterator[tuple[str, bytes]]:
     root = Path(next(iter(howdah.__path__)))
-    for entry in sorted(root.iterdir()):  # In a checkout these are links, which globs skip.
-        for path in [entry, *sorted(entry.rglob("*"))]:
+    for package in sorted(root.iterdir()):  # In a checkout these are links, which globs skip.
+        for path in sorted(package.rglob("*")):
             if "__pycache__" not in path.parts and path.is_file():
                 yield f"howdah/{path.relative_to(root).as_posix()}", path.read_bytes()

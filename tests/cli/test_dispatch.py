@@ -39,7 +39,7 @@ def test_each_howdah_command_explains_itself(name, capsys):
     ("redirection", "complaint"), [(">&-", ""), (">/dev/full", "howdah: No space left on device\n")]
 )
 def test_output_that_goes_nowhere_brings_no_traceback(redirection, complaint):
-    command = ["sh", "-c", f'"$0" -m howdah help {redirection}', sys.executable]
+    command = ["sh", "-c", f'"$0" -m howdah.cli.howdah help {redirection}', sys.executable]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (bool(complaint), complaint)
 

@@ -34,10 +34,13 @@ def test_an_installed_copy_runs_a_job(tmp_path, source):
     else:
         pip("install", f"git+{ROOT.as_uri()}")
 
+    pip("install", "pytest")
+    assert "howdah_cluster" in run("pytest", "--fixtures", "-W", "error")
+
     (tmp_path / "job.py").write_text((ROOT / "benchmarks/jobs/wordcount.py").read_text())
     (tmp_path / "in.txt").write_text("to be or\nnot to be\n")
     try:
-        run("python", "-m", "howdah", "up")
+        run("howdah", "up")
         run("hdfs", "dfs", "-put", "in.txt")
         run("howdah", "run", "job.py", "in.txt", "out")
         assert run("hdfs", "dfs", "-cat", "out/part-r-00000") == "be\t2\nnot\t1\nor\t1\nto\t2\n"
