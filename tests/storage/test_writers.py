@@ -85,7 +85,8 @@ def test_a_node_dies_mid_write_and_the_file_heals_when_it_returns(new_storage, l
 @slow
 @pytest.mark.parametrize("position", range(3))
 def test_a_frozen_node_is_the_one_replaced(new_storage, link, position):
-    storage = new_storage(4, link | IMPATIENT | {"dfs.blocksize": "64m"})
+    # A healthy node may take seconds to sync on a busy disk, and must not be given up too.
+    storage = new_storage(4, link | {"dfs.client.socket-timeout": "6s", "dfs.blocksize": "64m"})
     data = DATA * 6  # More than the sockets can buffer.
     with storage.fs.open("/file", "wb") as file:
         file.write(data[:100])
