@@ -50,7 +50,7 @@ def _warm(modules: list[str]) -> None:
         try:
             import_module(module)
         except Exception as error:
-            print(f"cannot preload {module}: {error!r}", file=sys.stderr)
+            print(f"cannot preload {module}: {type(error).__name__}: {error}", file=sys.stderr)
     if len(os.listdir("/proc/self/task")) > 1:
         print("a preloaded module started a thread, so containers may hang", file=sys.stderr)
     sys.stdout.flush()

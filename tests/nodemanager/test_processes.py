@@ -132,7 +132,7 @@ def test_each_container_has_its_own_random_numbers(rig):
 def test_a_module_that_cannot_be_preloaded_is_logged_and_stops_nothing(rig):
     assert rig.run("true")[0] == 0
     assert (rig.folder / "parent.log").read_text().splitlines()[0] == (
-        "cannot preload no_such_module: ModuleNotFoundError(\"No module named 'no_such_module'\")"
+        "cannot preload no_such_module: ModuleNotFoundError: No module named 'no_such_module'"
     )
 
 
